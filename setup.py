@@ -1,0 +1,41 @@
+from pathlib import Path
+
+from setuptools import find_namespace_packages, setup
+
+# An installed copy carries the configs as uga_mm/configs.
+configs = ["uga_mm.configs"] + [
+    f"uga_mm.configs.{name}" for name in find_namespace_packages("configs", exclude=["*__pycache__"])
+]
+
+setup(
+    name="uga-mm",
+    version="0.1.0",
+    description="Generalized few-shot 3D point cloud segmentation: UGA, GFS-VL and PTv3",
+    long_description=Path("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_namespace_packages(include=["uga_mm*"], exclude=["*__pycache__"]) + configs,
+    package_dir={"uga_mm.configs": "configs"},
+    package_data={"": ["*.json"]},
+    install_requires=[
+        "torch>=2.1",
+        "mmengine==0.10.7",  # later candidates run code found in a checkpoint
+        "mmcv-lite>=2.1,<2.2",
+        "numpy>=1.26",
+        "scipy>=1.11",
+        "numba>=0.59",
+        "safetensors>=0.4",
+        "filelock>=3.12",
+        "tqdm>=4.66",
+        "matplotlib>=3.8",
+        "transformers>=4.40",
+        "sentencepiece>=0.2",
+        "protobuf>=4",
+    ],
+    extras_require={
+        "tensorboard": ["tensorboard"],
+        "dev": ["pytest", "ruff", "mypy", "import-linter", "tensorboard"],
+    },
+    entry_points={"console_scripts": ["uga-mm = uga_mm.cli.main:main"]},
+)

@@ -1,0 +1,84 @@
+"""Scene folders: ``<root>/<split>/<scene>/{coord,color,normal}.npy`` and a label file."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from uga_mm.errors import UserError
+from uga_mm.io.cache import cached
+from uga_mm.ops.normals import estimate_normals
+from uga_mm.structures import IGNORE, ClassSplit, Scene
+from uga_mm.structures.scene import shift_to_origin
+
+
+class SceneFolders:
+    """The scenes under one root. A scene's name is its folder's path from there."""
+
+    def __init__(self, root: Path, classes: ClassSplit) -> None:
+        self.root = root
+        self.classes = classes
+
+    def names(self, split: str) -> list[str]:
+        """Sorted, so that nothing depends on the order in which a disk lists them."""
+        folders = (self.root / split).glob("[!.]*")
+        return sorted(f"{split}/{folder.name}" for folder in folders if folder.is_dir())
+
+    def __contains__(self, name: str) -> bool:
+        return (self.root / name).is_dir()
+
+    def read(self, name: str) -> Scene:
+        folder = self.root / name
+        coord = _read_vectors(folder / "coord.npy")
+        color = _read_vectors(folder / "color.npy", len(coord))
+        normal = None
+        if (folder / "normal.npy").exists():
+            normal = _read_vectors(folder / "normal.npy", len(coord))
+        return complete_scene(coord, color, normal)
+
+    def read_labels(self, name: str) -> np.ndarray:
+        """(N,) int64 indices into the split's stored classes, or -1."""
+        path = self.root / name / self.classes.label_file
+        labels = _read_array(path)
+        if labels.ndim == 2:  # ScanNet++ has up to three labels a point; the first counts
+            labels = labels[:, 0]
+        points = len(_read_array(path.with_name("coord.npy")))
+        if labels.shape != (points,):
+            raise UserError(f"{path} has shape {labels.shape}, but the scene has {points} points")
+        last = len(self.classes.stored) - 1
+        valid = (labels >= IGNORE) & (labels <= last) & (labels == labels.round())
+        if not valid.all():
+            raise UserError(
+                f"{path} holds the label {labels[~valid][0]}, which is out of range: "
+                f"labels are whole numbers from 0 to {last}, or -1 for none"
+            )
+        return np.array(labels, np.int64)
+
+
+def complete_scene(coord: np.ndarray, color: np.ndarray, normal: np.ndarray | None) -> Scene:
+    """A float32 scene from a file's arrays, with normals estimated (once) if it has none."""
+    if coord.dtype != np.float32:  # float32 would round map coordinates to decimetres
+        coord = shift_to_origin(coord.astype(np.float64))
+    coord = np.array(coord, np.float32)
+    if normal is None:
+        normal = cached(
+            "normals", coord, lambda: {"normal": torch.from_numpy(estimate_normals(coord))}
+        )["normal"].numpy()
+    return Scene(coord, np.array(color, np.float32), np.array(normal, np.float32))
+
+
+def _read_array(path: Path) -> np.ndarray:
+    try:
+        # Mapping checks the header against the file's size, and never unpickles.
+        return np.asarray(np.lib.format.open_memmap(path, mode="r"))
+    except (OSError, ValueError) as error:
+        raise UserError(f"Cannot read {path}: {error}") from error
+
+
+def _read_vectors(path: Path, points: int | None = None) -> np.ndarray:
+    array = _read_array(path)
+    if array.shape[1:] != (3,) or len(array) == 0 or points not in (None, len(array)):
+        raise UserError(f"{path} has shape {array.shape}; expected ({points or 'points'}, 3)")
+    if not np.isfinite(array).all():
+        raise UserError(f"{path} holds values that are not finite")
+    return array

@@ -1,0 +1,1 @@
+"""The method's maths, as functions of tensors. docs/method.md gives the equations."""
