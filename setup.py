@@ -4,7 +4,8 @@ from setuptools import find_namespace_packages, setup
 
 # An installed copy carries the configs as uga_mm/configs.
 configs = ["uga_mm.configs"] + [
-    f"uga_mm.configs.{name}" for name in find_namespace_packages("configs", exclude=["*__pycache__"])
+    f"uga_mm.configs.{name}"
+    for name in find_namespace_packages("configs", exclude=["*__pycache__"])
 ]
 
 setup(
@@ -29,6 +30,7 @@ setup(
         "filelock>=3.12",
         "tqdm>=4.66",
         "matplotlib>=3.8",
+        "trimesh>=4.4",
         "transformers>=4.40",
         "sentencepiece>=0.2",
         "protobuf>=4",

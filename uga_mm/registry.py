@@ -18,4 +18,12 @@ OPTIM_WRAPPERS = _child(root.OPTIM_WRAPPERS, "engine")
 OPTIM_WRAPPER_CONSTRUCTORS = _child(root.OPTIM_WRAPPER_CONSTRUCTORS, "engine")
 PARAM_SCHEDULERS = _child(root.PARAM_SCHEDULERS, "engine")
 RUNNERS = _child(root.RUNNERS, "engine")
+
+# Empty, but mmengine warns of each registry that the default scope lacks.
+LOOPS = _child(root.LOOPS, "engine")
+MODEL_WRAPPERS = _child(root.MODEL_WRAPPERS, "engine")
+OPTIMIZERS = _child(root.OPTIMIZERS, "engine")
+VISBACKENDS = _child(root.VISBACKENDS, "visualization")
+VISUALIZERS = _child(root.VISUALIZERS, "visualization")
+
 TEACHERS = Registry("teacher", scope="uga_mm", locations=["uga_mm.models.teachers"])

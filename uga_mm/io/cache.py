@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,14 +14,11 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from uga_mm.io.files import atomic_write
+from uga_mm.io.locations import cache_root
 
 FORMAT_VERSION = 1
 
 Tensors = dict[str, Tensor]
-
-
-def cache_root() -> Path:
-    return Path(os.environ.get("UGA_CACHE", "work_dirs/cache"))
 
 
 def digest(*parts: Any) -> str:

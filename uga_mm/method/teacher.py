@@ -1,6 +1,7 @@
 """What the pseudo-label steps need from a frozen model."""
 
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import Any
 
 from torch import Tensor
@@ -25,6 +26,9 @@ class Teacher(ABC):
         self.temperature = temperature
         self.select_threshold = select_threshold
         self.infill_threshold = infill_threshold
+
+    def start_from(self, phase1_checkpoint: Path) -> None:  # noqa: B027
+        """Told before any other call which model the student starts from."""
 
     @abstractmethod
     def identity(self) -> Any:

@@ -1,0 +1,17 @@
+"""Networks, losses and teachers."""
+
+from uga_mm.models.backbones.ptv3 import PTv3
+from uga_mm.models.heads.gfs_vl_head import GFSVLHead
+from uga_mm.models.losses.cross_entropy import CrossEntropyLoss
+from uga_mm.models.losses.lovasz import LovaszLoss
+from uga_mm.models.preprocessor import PointPreprocessor
+from uga_mm.models.segmentors.gfs_segmentor import GFSSegmentor
+
+__all__ = [
+    "CrossEntropyLoss",
+    "GFSSegmentor",
+    "GFSVLHead",
+    "LovaszLoss",
+    "PTv3",
+    "PointPreprocessor",
+]

@@ -1,0 +1,15 @@
+# Generated rooms, for the demo and the tests.
+_base_ = ["../datasets/scenes.py", "../models/ptv3_small.py"]
+
+scenes = dict(
+    data_root="$UGA_DATA/synthetic",
+    classes="synthetic",
+    voxel_size=0.1,
+    create_with="synthetic",
+)
+model = dict(classes=scenes["classes"], voxel_size=scenes["voxel_size"])
+# Without loader workers: on a CPU they would take cores from the model.
+train_dataloader = dict(batch_size=2, num_workers=0, dataset=dict(scenes, split="train"))
+val_dataloader = dict(num_workers=0, dataset=dict(scenes, split="val"))
+test_dataloader = dict(num_workers=0, dataset=dict(scenes, split="val"))
+del scenes

@@ -1,0 +1,11 @@
+_base_ = [
+    "../_base_/benchmarks/office.py",
+    "../_base_/schedules/adapt.py",
+    "../_base_/teachers/view_office.py",
+]
+pretrain_config = "configs/pretrain/office.py"
+load_from = "work_dirs/pretrain/office/model.pth"
+model = dict(with_novel=True, decode_head=dict(losses=[dict(type="CrossEntropyLoss")]))
+train_cfg = dict(max_epochs=20)
+optim_wrapper = dict(optimizer=dict(lr=7e-3))
+auto_scale_lr = dict(base_batch_size=2)

@@ -1,0 +1,3 @@
+from uga_mm.cli.main import main
+
+main()

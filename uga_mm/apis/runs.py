@@ -1,0 +1,24 @@
+"""Training and testing."""
+
+import copy
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+
+from uga_mm.engine.work_dir import FINAL
+from uga_mm.evaluation.report import to_report
+from uga_mm.registry import RUNNERS
+
+
+def train(cfg: Config) -> Path:
+    """Run either phase, and return the path of its model."""
+    RUNNERS.build(cfg).train()
+    return Path(cfg.work_dir, FINAL)
+
+
+def evaluate(cfg: Config, checkpoint: str | Path) -> dict[str, Any]:
+    """Score a model on the test split; the result is also the work dir's ``metrics.json``."""
+    cfg = copy.deepcopy(cfg)
+    cfg.load_from = str(checkpoint)
+    return to_report(RUNNERS.build(cfg).test())

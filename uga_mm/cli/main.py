@@ -1,0 +1,26 @@
+"""``uga-mm <command>``, which the scripts in ``tools/`` also call."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from uga_mm.errors import UserError
+
+COMMANDS = ("demo", "create_data", "train", "test")
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser("uga-mm", description="Few-shot point cloud segmentation.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = import_module(f"uga_mm.cli.{name}")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+    try:
+        args.run(args)
+    except UserError as error:
+        # A loader worker puts its traceback before the message.
+        sys.exit(f"error: {str(error).rpartition('UserError: ')[2].strip()}")

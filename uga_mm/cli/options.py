@@ -1,0 +1,31 @@
+"""The arguments that commands which run a config have in common."""
+
+import argparse
+from typing import Any
+
+from mmengine.config import DictAction
+
+
+def add_cfg_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--cfg-options",
+        nargs="+",
+        action=DictAction,
+        metavar="KEY=VALUE",
+        help="override settings, as in support.seed=20 train_cfg.max_epochs=40",
+    )
+
+
+def add_run_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("config", help="a config file, or a shipped one such as uga/office_1shot")
+    parser.add_argument("--work-dir", help="default: work_dirs/<config's folder>/<config's name>")
+    add_cfg_options(parser)
+    parser.add_argument("--launcher", choices=["none", "pytorch", "slurm"], default="none")
+    parser.add_argument("--local_rank", "--local-rank", help=argparse.SUPPRESS)
+
+
+def overrides(args: argparse.Namespace) -> dict[str, Any]:
+    options = {**(args.cfg_options or {}), "launcher": args.launcher}
+    if args.work_dir:
+        options["work_dir"] = args.work_dir
+    return options

@@ -1,0 +1,7 @@
+"""Scenes, support sets, pseudo-labels and augmentation."""
+
+from uga_mm.datasets import transforms
+from uga_mm.datasets.sampler import SeededSampler
+from uga_mm.datasets.scene_dataset import SceneDataset
+
+__all__ = ["SceneDataset", "SeededSampler", "transforms"]

@@ -1,0 +1,82 @@
+"""What Phase 2 adds to a base-labelled scene: pseudo-labels, and pieces of the support scenes."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.dist import get_dist_info
+
+from uga_mm.console import track
+from uga_mm.datasets.labeller import PseudoLabeller
+from uga_mm.datasets.scene_dataset import SceneDataset
+from uga_mm.datasets.support import Shot, SupportSet
+from uga_mm.datasets.transforms.base import Sample, build_pipeline
+from uga_mm.io.cache import Tensors, cached
+from uga_mm.structures import IGNORE, Scene
+
+
+class FewShotSupervision:
+    """Runs between reading a scene and its augmentation.
+
+    The teacher sees each scene once, as stored, and the labels are cached. With ``per_batch`` the
+    samples keep only their true labels, and ``label_batch`` adds the others after augmentation.
+    """
+
+    def __init__(
+        self,
+        dataset: SceneDataset,
+        support: SupportSet,
+        labeller: PseudoLabeller,
+        mix: dict[str, Any] | None,
+        per_batch: bool,
+    ) -> None:
+        self.dataset = dataset
+        self.support = support
+        self.labeller = labeller
+        self.mix = build_pipeline([mix] if mix else [])
+        self.per_batch = per_batch
+        self._scene_keys: dict[str, str] = {}
+        if not per_batch:
+            # Ranks share the work by starting on different scenes. Each then visits the others',
+            # so nodes need no common disk, and no rank waits in a collective that can time out.
+            rank, ranks = get_dist_info()
+            names = [n for r in range(ranks) for n in dataset.names[(rank + r) % ranks :: ranks]]
+            for name in track(names, "Pseudo-labels", len(names)):
+                self._scene_keys[name] = dataset.content_key(name)
+                self._labels(name)
+
+    def __call__(self, sample: Sample) -> Sample:
+        if not self.per_batch:
+            sample["label"] = self._labels(sample["name"])["target"].long().numpy()
+        sample["pasted"] = np.zeros(len(sample["label"]), bool)
+        sample["draw_shots"] = self._draw_shots
+        return self.mix(sample)
+
+    def label_batch(self, inputs: dict[str, list[torch.Tensor]]) -> None:
+        """Run the teacher on a collated batch, and replace its labels by the targets."""
+        teacher = self.labeller.teacher
+        for i, (label, pasted) in enumerate(zip(inputs["label"], inputs["pasted"], strict=True)):
+            scene = Scene(*(inputs[field][i].numpy() for field in ("coord", "color", "normal")))
+            features = teacher.decode(teacher.encode(scene))
+            inputs["label"][i] = self.labeller.label(features, label, pasted)["target"]
+
+    def _labels(self, name: str) -> Tensors:
+        def build() -> Tensors:
+            features = self.labeller.cached_features(self.dataset.source.read(name))
+            label = torch.from_numpy(self.dataset.labels(name))
+            labels = self.labeller.label(features, label, torch.zeros_like(label, dtype=torch.bool))
+            return {kind: values.short() for kind, values in labels.items()}
+
+        return cached("pseudo_labels", (self.labeller.key, self._scene_keys[name]), build)
+
+    def _draw_shots(self, count: int, rng: np.random.Generator) -> list[Sample]:
+        """One support scene each for up to ``count`` different novel classes."""
+        novel = self.support.classes.novel
+        choices = [self.support.of_class(novel[i]) for i in rng.permutation(len(novel))[:count]]
+        return [self._load_shot(shots[rng.integers(len(shots))]) for shots in choices]
+
+    def _load_shot(self, shot: Shot) -> Sample:
+        mask = self.support.mask(shot)
+        context = IGNORE if self.per_batch else self._labels(shot.scene)["context"].long().numpy()
+        label = np.where(mask, self.support.classes.names.index(shot.class_name), context)
+        return {**self.support.source.read(shot.scene).arrays(), "label": label, "mask": mask}

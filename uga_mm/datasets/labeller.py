@@ -1,0 +1,89 @@
+"""A teacher and a support set, turned into pseudo-labels for any scene."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from uga_mm.console import track
+from uga_mm.datasets.support import SupportSet
+from uga_mm.datasets.transforms.base import build_pipeline
+from uga_mm.io.cache import cached, digest
+from uga_mm.method import pseudo_labels
+from uga_mm.method.features import PointFeatures
+from uga_mm.method.teacher import Teacher
+from uga_mm.ops.voxels import voxelize
+from uga_mm.structures import IGNORE, Scene
+
+
+class PseudoLabeller:
+    """Predicts, runs the label pipeline, and merges."""
+
+    def __init__(
+        self,
+        teacher: Teacher,
+        support: SupportSet,
+        label_pipeline: Sequence[dict[str, Any]],
+        voxel_size: float,
+    ) -> None:
+        self.teacher = teacher
+        self.num_base = len(support.classes.base)
+        self.pipeline = build_pipeline(label_pipeline)
+        self._teacher_key = digest(teacher.identity())
+        self.prototypes = self._support_prototypes(support, voxel_size)
+        self.class_embeddings = teacher.class_embeddings(support.classes, self.prototypes)
+        settings = (teacher.temperature, teacher.select_threshold, teacher.infill_threshold)
+        # All that the labels depend on, but the scene.
+        self.key = digest(
+            self._teacher_key, settings, self.prototypes, self.class_embeddings, label_pipeline
+        )
+
+    def cached_features(self, scene: Scene) -> PointFeatures:
+        key = (self._teacher_key, scene.arrays())
+        return self.teacher.decode(cached("teacher", key, lambda: self.teacher.encode(scene)))
+
+    def label(self, features: PointFeatures, label: Tensor, pasted: Tensor) -> dict[str, Tensor]:
+        """(N,) ``target``; and ``context``, what a point gets when pasted beside a support mask."""
+        device = features.table.device
+        label = label.to(device)
+        row_scores = features.table @ self.class_embeddings.to(device).T
+        results = self.pipeline(
+            {
+                "teacher": self.teacher,
+                "features": features,
+                "row_scores": row_scores,
+                "support_prototypes": self.prototypes[self.num_base :].to(device),
+                "pseudo": pseudo_labels.predict(features, row_scores, self.num_base),
+                "labelled": label != IGNORE,
+                "pasted": pasted.to(device),
+            }
+        )
+        final = results.get("infilled", results["pseudo"])
+        unlabelled = torch.full_like(label, IGNORE)
+        return {
+            "target": pseudo_labels.merge(label, final, self.num_base),
+            "context": pseudo_labels.merge(unlabelled, results["pseudo"], self.num_base),
+        }
+
+    def _support_prototypes(self, support: SupportSet, voxel_size: float) -> Tensor:
+        """(base + novel, D) mean features in the support scenes, one point per voxel."""
+        classes = support.classes
+        sums, counts = torch.zeros(()), torch.zeros(())
+        for shot in track(support.shots, "Teacher on the support set", len(support.shots)):
+            scene = support.source.read(shot.scene)
+            stored = support.source.read_labels(shot.scene)
+            label = torch.from_numpy(classes.to_model_labels(stored, keep_novel=False))
+            mask = torch.from_numpy(support.mask(shot))
+            label[mask] = classes.names.index(shot.class_name)
+            # The mask is thinned on its own, so that a small object cannot vanish.
+            thinned = torch.full_like(label, IGNORE)
+            for points in (mask.nonzero()[:, 0], (~mask).nonzero()[:, 0]):
+                if len(points):
+                    voxels = voxelize(torch.from_numpy(scene.coord)[points], voxel_size)
+                    kept = points[voxels.pick(0)]
+                    thinned[kept] = label[kept]
+            features = self.cached_features(scene)
+            totals = features.class_sums(thinned.to(features.index.device), len(classes.names))
+            sums, counts = sums + totals[0].cpu(), counts + totals[1].cpu()
+        return sums / counts.clamp_min(1)[:, None]

@@ -1,0 +1,42 @@
+"""Pipeline steps. ``base`` describes the sample that they pass on."""
+
+from uga_mm.datasets.transforms.color import RandomAutoContrast, RandomColorNoise, RandomColorShift
+from uga_mm.datasets.transforms.geometry import (
+    CenterXY,
+    ElasticDistortion,
+    RandomFlip,
+    RandomJitter,
+    RandomRotate,
+    RandomScale,
+    ShiftToOrigin,
+)
+from uga_mm.datasets.transforms.mix import NovelBaseMix
+from uga_mm.datasets.transforms.packing import PackTestScene, PackTrainingScene
+from uga_mm.datasets.transforms.pseudo_labels import (
+    InfillTransform,
+    SelectionTransform,
+    UBFilterTransform,
+)
+from uga_mm.datasets.transforms.sampling import GridSample, RandomDropout, SphereCrop
+
+__all__ = [
+    "CenterXY",
+    "ElasticDistortion",
+    "GridSample",
+    "InfillTransform",
+    "NovelBaseMix",
+    "PackTestScene",
+    "PackTrainingScene",
+    "RandomAutoContrast",
+    "RandomColorNoise",
+    "RandomColorShift",
+    "RandomDropout",
+    "RandomFlip",
+    "RandomJitter",
+    "RandomRotate",
+    "RandomScale",
+    "SelectionTransform",
+    "ShiftToOrigin",
+    "SphereCrop",
+    "UBFilterTransform",
+]

@@ -1,0 +1,41 @@
+"""Phase 2's set-up: the support set, the teacher and the pseudo-labels."""
+
+from pathlib import Path
+from typing import Any
+
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+
+from uga_mm.datasets.few_shot import FewShotSupervision
+from uga_mm.datasets.labeller import PseudoLabeller
+from uga_mm.datasets.support import SupportSet
+from uga_mm.errors import UserError
+from uga_mm.registry import HOOKS, TEACHERS
+
+
+@HOOKS.register_module()
+class FewShotHook(Hook):
+    """Builds whatever is not yet on disk, and adds it to the training set.
+
+    It reads the config's ``support``, ``teacher``, ``teacher_per_batch``, ``label_pipeline`` and
+    ``support_mix``. They stand at the top level so that separate base files can each set one.
+    """
+
+    def before_train(self, runner: Runner) -> None:
+        cfg, dataset = runner.cfg, runner.train_dataloader.dataset
+        if dataset.novel_labels:
+            raise UserError("A few-shot run may not train on a data set with novel_labels=True")
+        if not cfg.get("load_from"):
+            raise UserError("Phase 2 starts from a Phase-1 checkpoint: set load_from")
+        support = SupportSet.open(dataset.source, dataset.classes, dataset.names, **cfg.support)
+        teacher = TEACHERS.build(cfg.teacher)
+        teacher.start_from(Path(cfg.load_from))
+        labeller = PseudoLabeller(teacher, support, cfg.label_pipeline, dataset.voxel_size)
+        self.supervision = FewShotSupervision(
+            dataset, support, labeller, cfg.support_mix, cfg.teacher_per_batch
+        )
+        dataset.add_supervision = self.supervision
+
+    def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
+        if self.supervision.per_batch:
+            self.supervision.label_batch(data_batch["inputs"])

@@ -1,0 +1,158 @@
+"""mmengine's Runner, mended for CPUs, safe checkpoints and exact resuming."""
+
+import logging
+import shlex
+import uuid
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.dist import is_distributed, master_only
+from mmengine.logging import MMLogger
+from mmengine.runner import Runner
+from torch import nn
+
+from uga_mm.console import say
+from uga_mm.engine.distributed import join_cpu_ranks, unwrap, wrap_for_cpu_ranks
+from uga_mm.engine.work_dir import LATEST, set_aside_earlier_run
+from uga_mm.errors import UserError
+from uga_mm.io.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
+from uga_mm.models.loading import describe_model, load_weights, plain
+from uga_mm.registry import RUNNERS
+
+
+@RUNNERS.register_module()
+class UGARunner(Runner):
+    """Unlike in mmengine:
+
+    - ``train_dataloader.batch_size`` is the total over all ranks.
+    - ``resume`` is True or a checkpoint's path, and ``load_from`` stays the model to start from.
+    - Weights must fit exactly, but for a new novel head.
+    - The console shows progress and warnings; the log file has everything.
+    """
+
+    def __init__(self, experiment_name: str | None = None, **options: Any) -> None:
+        # mmengine keeps one logger and message hub per name, and its names repeat within a second.
+        super().__init__(experiment_name=experiment_name or uuid.uuid4().hex[:6], **options)
+        self._training = False
+
+    def setup_env(self, env_cfg: dict[str, Any]) -> None:
+        if self.distributed and not is_distributed() and not torch.cuda.is_available():
+            join_cpu_ranks()
+        super().setup_env(env_cfg)
+
+    def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
+        if self.distributed and not torch.cuda.is_available() and model_wrapper_cfg is None:
+            return wrap_for_cpu_ranks(model, self.cfg.get("find_unused_parameters", False))
+        return super().wrap_model(model_wrapper_cfg, model)
+
+    def build_logger(self, log_level: int | str = "INFO", **options: Any) -> MMLogger:
+        logger = super().build_logger(log_level, **options)
+        if log_level == "INFO":
+            for handler in logger.handlers:
+                if not isinstance(handler, logging.FileHandler):
+                    handler.setLevel(max(handler.level, logging.WARNING))
+        return logger
+
+    def build_train_loop(self, loop: Any) -> Any:
+        if isinstance(loop, dict):
+            total = self.cfg.train_dataloader.batch_size
+            if total % self.world_size:
+                raise UserError(
+                    f"train_dataloader.batch_size is the total over all ranks, and {total} scenes "
+                    f"do not divide among {self.world_size}. Change either; --auto-scale-lr makes "
+                    "the rate follow the batch size."
+                )
+            self._train_dataloader["batch_size"] = total // self.world_size
+        return super().build_train_loop(loop)
+
+    def train(self) -> nn.Module:
+        self._training = True
+        return super().train()
+
+    def load_or_resume(self) -> None:
+        if self._has_loaded:
+            return
+        latest = Path(self.work_dir, LATEST)
+        if self._training and isinstance(self._resume, str):
+            self.resume(self._resume)
+        elif self._training and self._resume and latest.exists():
+            self.resume(str(latest))
+        elif self._load_from:
+            self._require_start_model(Path(self._load_from))
+            self.load_checkpoint(self._load_from)
+        if self._training and self.epoch == 0 and self.rank == 0:
+            set_aside_earlier_run(latest.parent)
+
+    def _require_start_model(self, path: Path) -> None:
+        if self._training and not path.exists() and self.cfg.get("pretrain_config"):
+            raise UserError(
+                f"The Phase-1 checkpoint {path} is missing. Name yours with --cfg-options "
+                "load_from=PATH, or make it with: python tools/train.py "
+                f"{self.cfg.pretrain_config} --work-dir {shlex.quote(str(path.parent))}"
+            )
+
+    def load_checkpoint(self, filename: str, **_: Any) -> Checkpoint:
+        checkpoint = read_checkpoint(Path(filename))
+        self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
+        load_weights(unwrap(self.model), checkpoint, Path(filename), new_novel_head=self._training)
+        self._has_loaded = True
+        return checkpoint
+
+    def resume(self, filename: str, **_: Any) -> None:
+        checkpoint = self.load_checkpoint(filename)
+        if "optimizer" not in checkpoint:
+            raise UserError(f"{filename} has only weights; a run resumes from its {LATEST}")
+        meta, recipe = checkpoint["meta"], training_recipe(self.cfg)
+        if changed := [key for key in recipe if recipe[key] != meta["recipe"].get(key)]:
+            raise UserError(
+                f"{filename} was trained with another {' and '.join(changed)}. "
+                "Resume with the same settings, or start afresh."
+            )
+        self.train_loop._epoch, self.train_loop._iter = meta["epoch"], meta["iter"]
+        self.optim_wrapper.load_state_dict(checkpoint["optimizer"])
+        states = checkpoint["param_schedulers"]
+        for scheduler, state in zip(self.param_schedulers or [], states, strict=True):
+            scheduler.load_state_dict(state)
+        say(f"Resuming {filename} after epoch {self.epoch}")
+
+    @master_only
+    def save_checkpoint(
+        self,
+        out_dir: str,
+        filename: str,
+        save_optimizer: bool = True,
+        meta: dict[str, Any] | None = None,
+        **_: Any,
+    ) -> None:
+        checkpoint: Checkpoint = {
+            "state_dict": {k: v.cpu() for k, v in unwrap(self.model).state_dict().items()},
+            "meta": {
+                "model": describe_model(self.cfg.model),
+                "recipe": training_recipe(self.cfg),
+                "epoch": self.epoch,
+                "iter": self.iter,
+                **(meta or {}),
+            },
+        }
+        if save_optimizer:
+            checkpoint["optimizer"] = self.optim_wrapper.state_dict()
+            checkpoint["param_schedulers"] = [s.state_dict() for s in self.param_schedulers or []]
+        self.call_hook("before_save_checkpoint", checkpoint=checkpoint)
+        write_checkpoint(Path(out_dir, filename), checkpoint)
+
+
+def training_recipe(cfg: Any) -> dict[str, Any]:
+    """The settings that may not change within a run. Paths, workers and its length may."""
+    dataset = cfg.train_dataloader.dataset
+    few_shot = ("support", "support_mix", "teacher", "teacher_per_batch", "label_pipeline")
+    return plain(
+        {
+            "model": describe_model(cfg.model),
+            "data set": {k: v for k, v in dataset.items() if k not in ("data_root", "create_with")},
+            "batch size": cfg.train_dataloader.batch_size,
+            **{
+                k: cfg.get(k) for k in ("optim_wrapper", "param_scheduler", "randomness", *few_shot)
+            },
+        }
+    )

@@ -1,0 +1,184 @@
+"""Point Transformer V3 (Wu et al., CVPR 2024)."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from uga_mm.errors import UserError
+from uga_mm.models.backbones.layers import PointBatchNorm, SparseConv, drop_points
+from uga_mm.ops.backends import get_backend
+from uga_mm.ops.curves import ORDERS
+from uga_mm.ops.octree import Level
+from uga_mm.ops.plan import Plan, Runs, build_plan
+from uga_mm.registry import MODELS
+
+Norm = Callable[[int], nn.Module]
+
+
+class Block(nn.Module):
+    def __init__(
+        self, channels: int, drop_rate: float, head_channels: int, mlp_ratio: int, backend: str
+    ) -> None:
+        super().__init__()
+        self.ops = get_backend(backend)
+        self.heads = channels // head_channels
+        self.drop_rate = drop_rate
+        self.conv = SparseConv(channels, channels, 3, bias=True, backend=backend)
+        self.conv_proj = nn.Linear(channels, channels)
+        self.conv_norm = nn.LayerNorm(channels)
+        self.attention_norm = nn.LayerNorm(channels)
+        self.qkv = nn.Linear(channels, 3 * channels)
+        self.attention_proj = nn.Linear(channels, channels)
+        self.mlp_norm = nn.LayerNorm(channels)
+        self.expand = nn.Linear(channels, mlp_ratio * channels)
+        self.contract = nn.Linear(mlp_ratio * channels, channels)
+
+    def forward(self, x: Tensor, conv_input: Tensor, level: Level, runs: Runs) -> Tensor:
+        x = x + self.conv_norm(self.conv_proj(self.conv(conv_input, level)))
+        attended = self.ops.attention(self.qkv(self.attention_norm(x)), runs, self.heads)
+        x = x + drop_points(self.attention_proj(attended), self.drop_rate, self.training)
+        mixed = self.contract(F.gelu(self.expand(self.mlp_norm(x))))
+        return x + drop_points(mixed, self.drop_rate, self.training)
+
+
+class Blocks(nn.ModuleList):
+    def forward(self, x: Tensor, conv_input: Tensor, plan: Plan, level: int) -> Tensor:
+        runs = plan.runs[level]
+        for number, block in enumerate(self):
+            x = conv_input = block(x, conv_input, plan.levels[level], runs[number % len(runs)])
+        return x
+
+
+class Stem(nn.Module):
+    def __init__(self, inputs: int, outputs: int, size: int, norm: Norm, backend: str) -> None:
+        super().__init__()
+        self.conv = SparseConv(inputs, outputs, size, bias=False, backend=backend)
+        self.norm = norm(outputs)
+
+    def forward(self, x: Tensor, plan: Plan, level: int) -> Tensor:
+        return F.gelu(self.norm(self.conv(x, plan.levels[level])))
+
+
+class Down(nn.Module):
+    def __init__(self, inputs: int, outputs: int, norm: Norm, backend: str) -> None:
+        super().__init__()
+        self.ops = get_backend(backend)
+        self.proj = nn.Linear(inputs, outputs)
+        self.norm = norm(outputs)
+
+    def forward(self, x: Tensor, plan: Plan, level: int) -> Tensor:
+        return F.gelu(self.norm(self.ops.max_pool(self.proj(x), plan.levels[level - 1])))
+
+
+class EncoderStage(nn.Module):
+    def __init__(self, entry: Stem | Down, blocks: Blocks) -> None:
+        super().__init__()
+        self.entry = entry
+        self.blocks = blocks
+
+    def forward(self, x: Tensor, plan: Plan, level: int) -> Tensor:
+        x = self.entry(x, plan, level)
+        return self.blocks(x, x, plan, level)
+
+
+class DecoderStage(nn.Module):
+    def __init__(self, coarse: int, fine: int, outputs: int, norm: Norm, blocks: Blocks) -> None:
+        super().__init__()
+        self.up = nn.Sequential(nn.Linear(coarse, outputs), norm(outputs), nn.GELU())
+        self.skip = nn.Sequential(nn.Linear(fine, outputs), norm(outputs), nn.GELU())
+        self.blocks = blocks
+
+    def forward(self, coarse: Tensor, fine: Tensor, plan: Plan, level: int) -> Tensor:
+        skip = self.skip(fine)
+        x = skip + self.up(coarse).index_select(0, plan.levels[level].parent)
+        # The first convolution reads the skip branch alone. Published weights depend on this.
+        return self.blocks(x, skip, plan, level)
+
+
+@MODELS.register_module()
+class PTv3(nn.Module):
+    """The defaults are the published model's. Per-stage sizes go from fine to coarse.
+
+    Call ``plan`` once for a set of voxels, then the module for any features on them.
+    """
+
+    def __init__(
+        self,
+        in_channels: int = 6,
+        enc_channels: Sequence[int] = (32, 64, 128, 256, 512),
+        enc_depths: Sequence[int] = (2, 2, 2, 6, 2),
+        dec_channels: Sequence[int] = (64, 64, 128, 256),
+        dec_depths: Sequence[int] = (2, 2, 2, 2),
+        head_channels: int = 16,
+        mlp_ratio: int = 4,
+        patch_size: int = 1024,
+        stem_kernel: int = 5,
+        orders: Sequence[str] = ORDERS,
+        shuffle_orders: bool = True,
+        drop_path: float = 0.3,
+        norm_momentum: float = 0.01,
+        backend: str = "torch",
+    ) -> None:
+        super().__init__()
+        if not len(enc_channels) == len(enc_depths) == len(dec_channels) + 1 == len(dec_depths) + 1:
+            raise UserError("PTv3 needs a depth for each width, and one decoder stage fewer")
+        if any(channels % head_channels for channels in (*enc_channels, *dec_channels)):
+            raise UserError(f"PTv3's widths must be multiples of head_channels={head_channels}")
+        self.patch_size = patch_size
+        self.stem_kernel = stem_kernel
+        self.orders = tuple(orders)
+        self.shuffle_orders = shuffle_orders
+        self.most_blocks = [max(pair) for pair in zip(enc_depths, (*dec_depths, 0), strict=True)]
+        stage_outputs = (*dec_channels, enc_channels[-1])
+        self.out_channels = stage_outputs[0]
+
+        norm = partial(PointBatchNorm, eps=1e-3, momentum=norm_momentum)
+
+        def blocks(channels: int, rates: Tensor) -> Blocks:
+            return Blocks(
+                Block(channels, rate, head_channels, mlp_ratio, backend) for rate in rates.tolist()
+            )
+
+        def drop_rates(depths: Sequence[int]) -> Sequence[Tensor]:
+            return torch.linspace(0, drop_path, sum(depths)).split(list(depths))
+
+        self.encoder = nn.ModuleList()
+        for level, rates in enumerate(drop_rates(enc_depths)):
+            width = enc_channels[level]
+            entry = (
+                Down(enc_channels[level - 1], width, norm, backend)
+                if level
+                else Stem(in_channels, width, stem_kernel, norm, backend)
+            )
+            self.encoder.append(EncoderStage(entry, blocks(width, rates)))
+        self.decoder = nn.ModuleList()
+        for level, rates in enumerate(drop_rates(dec_depths)):
+            coarse, fine, width = stage_outputs[level + 1], enc_channels[level], dec_channels[level]
+            self.decoder.append(
+                DecoderStage(coarse, fine, width, norm, blocks(width, rates.flip(0)))
+            )
+
+    def plan(self, grid: Tensor, sizes: tuple[int, ...]) -> Plan:
+        """For (V, 3) voxel coordinates, distinct within each of the scenes of ``sizes`` voxels."""
+        curves = []
+        for blocks in self.most_blocks:
+            orders = list(self.orders)
+            if self.training and self.shuffle_orders:
+                orders = [orders[i] for i in torch.randperm(len(orders))]
+            curves.append(orders[:blocks])
+        return build_plan(grid, sizes, curves, self.patch_size, self.stem_kernel)
+
+    def forward(self, feat: Tensor, plan: Plan) -> Tensor:
+        """(V, in_channels) to (V, out_channels), both in the order of the plan's input."""
+        x = feat.index_select(0, plan.order)
+        skips = []
+        for level, stage in enumerate(self.encoder):
+            x = stage(x, plan, level)
+            skips.append(x)
+        x = skips.pop()
+        for level in reversed(range(len(self.decoder))):
+            x = self.decoder[level](x, skips.pop(), plan, level)
+        return x.index_select(0, plan.inverse)

@@ -1,0 +1,35 @@
+"""The linear classifiers of GFS-VL (An et al., CVPR 2025)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from uga_mm.registry import MODELS
+
+
+@MODELS.register_module()
+class GFSVLHead(nn.Module):
+    """Logits are ``[base | novel]``. Phase 1 has ``num_novel=0``, and so no novel classifier."""
+
+    def __init__(
+        self,
+        channels: int,
+        num_base: int,
+        num_novel: int,
+        losses: Sequence[dict[str, Any]] = ({"type": "CrossEntropyLoss"},),
+    ) -> None:
+        super().__init__()
+        self.base = nn.Linear(channels, num_base)
+        self.novel = nn.Linear(channels, num_novel, bias=False) if num_novel else None
+        self.losses = nn.ModuleList(MODELS.build(loss) for loss in losses)
+
+    def forward(self, embedding: Tensor) -> Tensor:
+        if self.novel is None:
+            return self.base(embedding)
+        return torch.cat([self.base(embedding), self.novel(embedding)], dim=1)
+
+    def loss(self, embedding: Tensor, label: Tensor) -> dict[str, Tensor]:
+        logits = self(embedding)
+        return {str(loss.name): loss(logits, label) for loss in self.losses}

@@ -1,0 +1,80 @@
+"""Between segmentors and checkpoints."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from uga_mm.errors import UserError
+from uga_mm.io.checkpoint import Checkpoint, read_checkpoint
+from uga_mm.registry import MODELS
+from uga_mm.structures import ClassSplit
+
+NOVEL_HEAD = "decode_head.novel."
+
+
+def plain(value: Any) -> Any:
+    """A config's value as JSON data; a class used as a ``type`` becomes its name."""
+    return json.loads(json.dumps(value, default=lambda item: getattr(item, "__name__", str(item))))
+
+
+def describe_model(config: Mapping[str, Any]) -> dict[str, Any]:
+    """A segmentor's config as a checkpoint keeps it: whole, and not tied to this machine."""
+    description = plain({**config, "classes": ClassSplit.of(config["classes"]).to_dict()})
+    description["backbone"].pop("backend", None)
+    return description
+
+
+def load_model(path: Path) -> nn.Module:
+    """The model that a checkpoint describes, on the CPU, in eval mode."""
+    checkpoint = read_checkpoint(path)
+    _refuse_unregistered(checkpoint["meta"]["model"], path)
+    model = MODELS.build(checkpoint["meta"]["model"])
+    load_weights(model, checkpoint, path)
+    return model.eval()
+
+
+def load_weights(
+    model: Any, checkpoint: Checkpoint, path: Path, new_novel_head: bool = False
+) -> None:
+    """Load every tensor, or refuse. With ``new_novel_head``, a Phase-1 checkpoint will do."""
+    description = checkpoint["meta"]["model"]
+    stored = ClassSplit.of(description["classes"])
+    stored_names = stored.names if description["with_novel"] else stored.base
+    own = model.state_dict()
+    state = checkpoint["state_dict"]
+    if stored.base == model.classes.base == stored_names != model.class_names:
+        if not new_novel_head:
+            raise UserError(f"{path} is a Phase-1 model, without this config's novel classes")
+        state = {**{k: v for k, v in own.items() if k.startswith(NOVEL_HEAD)}, **state}
+    elif (stored.base, stored_names) != (model.classes.base, model.class_names):
+        raise UserError(
+            f"{path} is of another class split: it has the classes {list(stored_names)}, "
+            f"{len(stored.base)} of them base, and the config has {list(model.class_names)}, "
+            f"{len(model.classes.base)} of them base"
+        )
+    shapes = [{name: tuple(value.shape) for name, value in part.items()} for part in (state, own)]
+    if misfits := sorted({name for name, _ in shapes[0].items() ^ shapes[1].items()}):
+        raise UserError(
+            f"{path} does not fit the config's model in {len(misfits)} tensors. The first is "
+            f"{misfits[0]}: {shapes[0].get(misfits[0], 'absent')} in the file, "
+            f"{shapes[1].get(misfits[0], 'absent')} in the model."
+        )
+    model.load_state_dict(state)
+
+
+def _refuse_unregistered(value: Any, path: Path) -> None:
+    """mmengine imports a ``type`` or ``_scope_`` that it does not know, which a file may not ask."""
+    if isinstance(value, dict):
+        name = str(value.get("type", "")).removeprefix("uga_mm.")
+        if "_scope_" in value or ("type" in value and name not in MODELS.module_dict):
+            raise UserError(
+                f"{path} asks for the component {value.get('type')!r}, which is not registered in "
+                "uga_mm. If it is yours, import its module first."
+            )
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            _refuse_unregistered(item, path)

@@ -1,0 +1,75 @@
+"""From the loader's list of scenes to one batch on the device."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from mmengine.model import BaseDataPreprocessor
+from torch import Tensor
+
+from uga_mm.errors import UserError
+from uga_mm.ops.voxels import group_by_voxel
+from uga_mm.registry import MODELS
+from uga_mm.structures import PointBatch
+
+_WIDTHS = {"color": 3, "normal": 3, "height": 1}
+
+
+@MODELS.register_module()
+class PointPreprocessor(BaseDataPreprocessor):
+    """Makes the network's input.
+
+    Args:
+        features: Its channels, of ``color``, ``normal`` and ``height`` above the lowest point.
+        mix_prob: How often a training batch's scenes are overlaid in pairs (Mix3D).
+    """
+
+    def __init__(
+        self, features: Sequence[str] = ("color", "normal"), mix_prob: float = 0.0
+    ) -> None:
+        super().__init__(non_blocking=True)
+        if unknown := set(features) - set(_WIDTHS):
+            raise UserError(f"Unknown features {sorted(unknown)}; known ones: {list(_WIDTHS)}")
+        self.features = list(features)
+        self.mix_prob = mix_prob
+
+    def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
+        scenes = self.cast_data(data["inputs"])  # field -> a tensor for each scene
+        flat = {name: torch.cat(list(parts)) for name, parts in scenes.items()}
+        flat.update(color=flat["color"] / 127.5 - 1, height=flat["coord"][:, 2:])
+        batch = PointBatch(
+            sizes=tuple(len(coord) for coord in scenes["coord"]),
+            coord=flat["coord"],
+            feat=torch.cat([flat[name] for name in self.features], dim=1),
+            grid=flat.get("grid"),
+            label=flat.get("label"),
+        )
+        if training and torch.rand(()) < self.mix_prob:
+            batch = overlay_pairs(batch)
+        return {"inputs": batch, "data_samples": data.get("data_samples")}
+
+    def turn(self, coord: Tensor, feat: Tensor, angle: float) -> tuple[Tensor, Tensor]:
+        """A scene's coordinates and input features after a turn about z."""
+        cos, sin = math.cos(angle), math.sin(angle)
+        rotation = coord.new_tensor([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+        parts = list(feat.split([_WIDTHS[name] for name in self.features], dim=1))
+        if "normal" in self.features:
+            place = self.features.index("normal")
+            parts[place] = parts[place] @ rotation
+        return coord @ rotation, torch.cat(parts, dim=1)
+
+
+def overlay_pairs(batch: PointBatch) -> PointBatch:
+    """Make scenes 0 and 1 one scene, and so on. A voxel that both occupy keeps either's point."""
+    assert batch.grid is not None and batch.label is not None
+    pair_sizes = [sum(batch.sizes[i : i + 2]) for i in range(0, len(batch.sizes), 2)]
+    kept = []
+    for rows in torch.arange(len(batch.grid), device=batch.grid.device).split(pair_sizes):
+        voxels = group_by_voxel(batch.grid[rows])
+        kept.append(rows[voxels.pick(torch.randint_like(voxels.count, 2))])
+    rows = torch.cat(kept)
+    sizes = tuple(len(part) for part in kept)
+    return PointBatch(
+        sizes, batch.coord[rows], batch.feat[rows], batch.grid[rows], batch.label[rows]
+    )

@@ -1,0 +1,17 @@
+"""Implementations of the operations on features, chosen by name."""
+
+from functools import cache
+from pkgutil import resolve_name
+
+from uga_mm.errors import UserError
+from uga_mm.ops.backends.torch_backend import TorchBackend
+
+# Imported on demand: a back end may need a package that is not installed.
+_BACKENDS = {"torch": "torch_backend:TorchBackend"}
+
+
+@cache
+def get_backend(name: str) -> TorchBackend:
+    if name not in _BACKENDS:
+        raise UserError(f"Unknown back end {name!r}; known ones: {', '.join(_BACKENDS)}")
+    return resolve_name(f"{__name__}.{_BACKENDS[name]}")()
