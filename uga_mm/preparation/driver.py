@@ -35,7 +35,7 @@ class Job:
 
 def whole_scene(scene: Scene, labels: Arrays) -> dict[str, Arrays]:
     """A job's result for a scene that is not cut, in the types that Pointcept stores."""
-    arrays = {
+    arrays: Arrays = {
         "coord.npy": scene.coord.astype(np.float32),
         "color.npy": scene.color.astype(np.uint8),
         "normal.npy": scene.normal.astype(np.float32),
@@ -58,15 +58,14 @@ def prepare(out_dir: Path, settings: dict[str, Any], jobs: Sequence[Job], worker
                     bar.update()
     except OSError as error:
         raise UserError(f"Cannot prepare {out_dir}: {error}") from error
-    say(f"{out_dir}: {len(pending)} scenes written, {skipped} already there")
+    say(f"{out_dir}: converted {len(pending)} of {len(jobs)} scenes; {skipped} done before")
 
 
 def _claim(out_dir: Path, settings: dict[str, Any], splits: set[str]) -> None:
     """Record the settings, unless scenes made in another way are already there."""
     path = out_dir / SETTINGS_FILE
-    if not any(any((out_dir / split).glob("[!.]*")) for split in splits) and not any(
-        out_dir.glob("[!.]*/*/coord.npy")
-    ):
+    patterns = ["[!.]*/*/coord.npy", *(f"{split}/[!.]*" for split in splits)]
+    if not any(any(out_dir.glob(pattern)) for pattern in patterns):
         shutil.rmtree(out_dir / _STATE_FOLDER / "finished", ignore_errors=True)
         write_json(path, settings)
         return
@@ -99,7 +98,9 @@ def _is_finished(out_dir: Path, job: Job) -> bool:
 
 def _run_all(out_dir: Path, jobs: Sequence[Job], workers: int) -> Iterator[None]:
     if min(workers, len(jobs)) <= 1:
-        yield from (_run(out_dir, job) for job in jobs)
+        for job in jobs:
+            _run(out_dir, job)
+            yield
         return
     # Forking is unsafe in a caller that has started threads, as torch does.
     pool = ProcessPoolExecutor(min(workers, len(jobs)), multiprocessing.get_context("spawn"))

@@ -62,6 +62,8 @@ def create_synthetic(
     seed: int = 0,
 ) -> None:
     """Write ``<out_dir>/{train,val}/room_NNN``. No room depends on the counts."""
+    if min(train, val, seed) < 0 or points < 1:
+        raise UserError("--train, --val and --seed must be 0 or more, and --points 1 or more")
     jobs = [
         Job(split, f"room_{index:03d}", partial(_room, (seed, split_index, index), points))
         for split_index, (split, count) in enumerate({"train": train, "val": val}.items())

@@ -66,8 +66,8 @@ class Solid:
                 reach = np.sqrt(middle**2 - (origin @ origin - 1) / square)
                 enter, leave = np.maximum(enter, middle - reach), np.minimum(leave, middle + reach)
             for axis in range(round_axes, 3):
-                middle, reach = -start[axis] / step[axis], 1 / np.abs(step[axis])
-                enter, leave = np.maximum(enter, middle - reach), np.minimum(leave, middle + reach)
+                planes = (np.array([[-1], [1]]) - start[axis]) / step[axis]  # (2, n)
+                enter, leave = np.maximum(enter, planes.min(0)), np.minimum(leave, planes.max(0))
             return enter < leave
 
 
