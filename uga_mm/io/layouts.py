@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from uga_mm.io.mmdet3d_layout import MMDet3DScenes, exported_datasets
 from uga_mm.io.scene_folders import SceneFolders
 from uga_mm.structures import ClassSplit, Scene
 
@@ -26,4 +27,7 @@ class SceneSource(Protocol):
 
 
 def open_scenes(root: Path, classes: ClassSplit) -> SceneSource:
+    """Scene folders, unless ``root`` has none and is an export of MMDetection3D."""
+    if exported_datasets(root) and not any(root.glob("[!.]*/*/coord.npy")):
+        return MMDet3DScenes(root, classes)
     return SceneFolders(root, classes)
