@@ -1,0 +1,57 @@
+"""Turns a scene towards the viewer, and takes away the ceiling and walls that would hide it."""
+
+import numpy as np
+from scipy import ndimage
+
+from uga_mm.structures.scene import bounds, shift_to_origin
+
+_AZIMUTH = np.radians(35)  # from the longer wall
+_ROOM_HEIGHTS = (1.5, 8.0)  # metres; anything else is an object or a landscape, and stays whole
+_CELL = 0.12
+_BANDS = 12
+_STUB = 0.15  # this much of a near wall stays, as the room's outline
+_SAMPLE = 5_000
+
+
+def face_viewer(coord: np.ndarray) -> np.ndarray:
+    """(N, 3) turned about z, so that a viewer looking along +y faces a corner of the room."""
+    coord = shift_to_origin(coord.astype(np.float64))
+    sample = coord[:: len(coord) // _SAMPLE + 1]
+    angles = np.radians(np.arange(0, 180, 2))
+    along = sample[:, :2] @ np.array([np.cos(angles), -np.sin(angles)])  # (n, angles)
+    extent = np.ptp(np.percentile(along, [0.5, 99.5], axis=0), axis=0)
+    across = np.roll(extent, len(angles) // 2)
+    angle = angles[np.where(extent >= across, extent * across, np.inf).argmin()] + _AZIMUTH
+    cos, sin = np.cos(angle), np.sin(angle)
+    return coord @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+
+
+def cut_away(coord: np.ndarray) -> np.ndarray:
+    """(N,) whether each point stays, for a viewer above the scene who looks along +y."""
+    floor, top = np.percentile(coord[:, 2], [0.5, 99.5])
+    if not _ROOM_HEIGHTS[0] < top - floor < _ROOM_HEIGHTS[1]:
+        return np.ones(len(coord), bool)
+    height, top = coord[:, 2] - floor, top - floor
+    low, high = bounds(coord[:, :2])
+    cell = max(_CELL, (high - low).max() / 1000)
+    x, y = ((coord[:, :2] - low) / cell).astype(np.int64).T
+    shape = (x.max() + 1, y.max() + 1)
+
+    tops = np.full(shape, -np.inf)
+    np.maximum.at(tops, (x, y), height)
+    used = np.isfinite(tops)
+    roofs = tops[tops > 0.7 * top]
+    kept = np.ones(len(coord), bool)
+    if len(roofs) > 0.4 * used.sum():  # too much to be the tops of walls: a ceiling
+        top = np.percentile(roofs, 15) - 0.2
+        kept = height < top
+
+    # A wall is whatever reaches down from the top without a gap, or forms the front edge.
+    band = (height / top * _BANDS).clip(0, _BANDS - 1).astype(np.int64)
+    filled = np.zeros((*shape, _BANDS), bool)
+    filled[x[kept], y[kept], band[kept]] = True
+    filled = ndimage.maximum_filter(filled, (3, 3, 1))  # walls lean, and straddle cells
+    from_top = np.logical_and.accumulate(filled[..., ::-1], axis=2)[..., ::-1]
+    front, back = used.argmax(1), shape[1] - 1 - used[:, ::-1].argmax(1)  # of each strip along y
+    wall = from_top[x, y, band] | (y <= ndimage.maximum_filter(front, 3)[x])
+    return kept & ~(wall & (2 * y < (front + back)[x]) & (height > _STUB))
