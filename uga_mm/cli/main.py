@@ -7,7 +7,7 @@ from importlib import import_module
 
 from uga_mm.errors import UserError
 
-COMMANDS = ("demo", "create_data", "train", "test")
+COMMANDS = ("demo", "create_data", "train", "test", "run_protocol")
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -20,6 +20,10 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", help="a config file, or a shipped one such as uga/office_1shot")
     parser.add_argument("--work-dir", help="default: work_dirs/<config's folder>/<config's name>")
     add_cfg_options(parser)
+    add_launcher(parser)
+
+
+def add_launcher(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm"], default="none")
     parser.add_argument("--local_rank", "--local-rank", help=argparse.SUPPRESS)
 

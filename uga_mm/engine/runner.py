@@ -7,18 +7,20 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from mmengine.dist import is_distributed, master_only
+from mmengine.dist import master_only
 from mmengine.logging import MMLogger
 from mmengine.runner import Runner
 from torch import nn
 
 from uga_mm.console import say
-from uga_mm.engine.distributed import join_cpu_ranks, unwrap, wrap_for_cpu_ranks
+from uga_mm.engine.distributed import join_ranks, unwrap, wrap_for_cpu_ranks
 from uga_mm.engine.work_dir import LATEST, set_aside_earlier_run
 from uga_mm.errors import UserError
 from uga_mm.io.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from uga_mm.models.loading import describe_model, load_weights, plain
 from uga_mm.registry import RUNNERS
+
+FEW_SHOT = ("support", "support_mix", "teacher", "teacher_per_batch", "label_pipeline")
 
 
 @RUNNERS.register_module()
@@ -37,8 +39,7 @@ class UGARunner(Runner):
         self._training = False
 
     def setup_env(self, env_cfg: dict[str, Any]) -> None:
-        if self.distributed and not is_distributed() and not torch.cuda.is_available():
-            join_cpu_ranks()
+        join_ranks(self.launcher, env_cfg)
         super().setup_env(env_cfg)
 
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
@@ -145,14 +146,13 @@ class UGARunner(Runner):
 def training_recipe(cfg: Any) -> dict[str, Any]:
     """The settings that may not change within a run. Paths, workers and its length may."""
     dataset = cfg.train_dataloader.dataset
-    few_shot = ("support", "support_mix", "teacher", "teacher_per_batch", "label_pipeline")
     return plain(
         {
             "model": describe_model(cfg.model),
             "data set": {k: v for k, v in dataset.items() if k not in ("data_root", "create_with")},
             "batch size": cfg.train_dataloader.batch_size,
             **{
-                k: cfg.get(k) for k in ("optim_wrapper", "param_scheduler", "randomness", *few_shot)
+                k: cfg.get(k) for k in ("optim_wrapper", "param_scheduler", "randomness", *FEW_SHOT)
             },
         }
     )
