@@ -1,9 +1,11 @@
 """A batch's voxels at each resolution, with their neighbours, parents and children."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from uga_mm.ops.curves import encode
@@ -28,12 +30,30 @@ class Level:
         return len(self.grid)
 
 
+LookUp = Callable[[Tensor, Tensor, Tensor, int], Tensor]
+
+
+def look_up(around: Tensor, siblings: Tensor, places: Tensor, voxels: int) -> Tensor:
+    """(V, taps) each voxel's neighbours, picked from the children of the 3³ cells around its own.
+
+    ``siblings`` ends in a row for the empty cell. ``places`` is what ``_places`` gives.
+    """
+    nearby = siblings.index_select(0, around.flatten()).view(len(around), 27 * 8)
+    occupied = torch.nonzero(siblings[:-1].flatten() < voxels)[:, 0]  # in z-order, as the voxels
+    return nearby.index_select(1, places.flatten()).view(-1, places.shape[1])[occupied]
+
+
 def build_octree(
-    grid: Tensor, sizes: tuple[int, ...], num_levels: int, finest_kernel: int = 3
+    grid: Tensor,
+    sizes: tuple[int, ...],
+    num_levels: int,
+    finest_kernel: int = 3,
+    look_up: LookUp = look_up,
 ) -> tuple[Tensor, list[Level]]:
     """Sort distinct voxels into z-order; return that permutation and the levels, finest first.
 
     Every level has 3³ neighbours, and the finest also those of ``finest_kernel`` (1, 3 or 5).
+    A back end may bring its own ``look_up``.
     """
     if finest_kernel not in (1, 3, 5):
         raise ValueError(f"A kernel's size is 1, 3 or 5, not {finest_kernel}")
@@ -60,23 +80,21 @@ def build_octree(
     around[:, 13] = torch.arange(len(key), device=key.device)
     levels: list[Level] = []
     for number, (grid, scene, parent, siblings) in reversed(list(enumerate(ascent))):
-        cubes = _children_of_neighbours(around, siblings, empty=len(grid))
+        padded = F.pad(siblings, (0, 0, 0, 1), value=len(grid))
         kernels = {3, finest_kernel} if number == 0 else {3}
-        neighbours = {k: _windows(cubes, parent, grid & 1, k) for k in kernels}
+        neighbours = {
+            k: look_up(around, padded, _places(k, grid.device), len(grid)) for k in kernels
+        }
         levels.insert(0, Level(grid, scene, max(depth - number, 0), neighbours, parent, siblings))
         around = neighbours[3]
     return order, levels[:num_levels]
 
 
-def _children_of_neighbours(around: Tensor, siblings: Tensor, empty: int) -> Tensor:
-    """(P, 6, 6, 6) the voxels in the 3³ cells around each cell."""
-    padded = torch.cat([siblings, siblings.new_full((1, 8), empty)])
-    children = padded.index_select(0, around.flatten()).view(-1, 3, 3, 3, 2, 2, 2)
-    return children.permute(0, 1, 4, 2, 5, 3, 6).reshape(-1, 6, 6, 6)
-
-
-def _windows(cubes: Tensor, parent: Tensor, octant: Tensor, size: int) -> Tensor:
-    """(V, size**3) the window of its cell's cube that is centred on each voxel."""
-    x, y, z = (octant + 2 - size // 2).unbind(1)
-    windows = cubes.unfold(1, size, 1).unfold(2, size, 1).unfold(3, size, 1)
-    return windows[parent, x, y, z].reshape(len(parent), -1)
+@cache
+def _places(size: int, device: torch.device) -> Tensor:
+    """(8, size³) by a voxel's octant, each tap's ``8 * cell + octant`` among the 3³ cells."""
+    octants = torch.cartesian_prod(*[torch.arange(2)] * 3)
+    taps = torch.cartesian_prod(*[torch.arange(size) - size // 2] * 3)
+    reach = octants[:, None] + taps + 2  # from the corner of the 6³ voxels in those cells
+    cell = (reach // 2 * torch.tensor([9, 3, 1])).sum(2)
+    return (8 * cell + (reach % 2 * torch.tensor([4, 2, 1])).sum(2)).to(device)

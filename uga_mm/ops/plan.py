@@ -1,13 +1,13 @@
 """All that PTv3 needs to know of a batch's geometry, worked out once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from uga_mm.ops.curves import encode
-from uga_mm.ops.octree import Level, build_octree
+from uga_mm.ops.octree import Level, LookUp, build_octree, look_up
 from uga_mm.ops.voxels import invert
 
 
@@ -22,6 +22,7 @@ class Runs:
     members: Tensor  # (R, L) voxel numbers
     slot: Tensor  # (V,) the place in flattened ``members`` whose output each voxel takes
     is_key: Tensor | None  # (R, L) bool; None where all are
+    spans: Tensor  # (R, 2) where the members that take its output begin, and where its keys end
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,10 @@ def build_plan(
     curves: Sequence[Sequence[str]],
     patch_size: int,
     stem_kernel: int,
+    look_up: LookUp = look_up,
 ) -> Plan:
     """``curves`` names, for each level, the orders that its attention will use."""
-    order, levels = build_octree(grid, sizes, len(curves), stem_kernel)
+    order, levels = build_octree(grid, sizes, len(curves), stem_kernel, look_up)
     runs = [_runs(level, names, patch_size) for level, names in zip(levels, curves, strict=True)]
     return Plan(order, invert(order), levels, runs)
 
@@ -52,7 +54,7 @@ def _runs(level: Level, curves: Sequence[str], patch_size: int) -> list[Runs]:
         code = encode(level.grid, level.depth, curve)
         order = (level.scene << 3 * level.depth | code).argsort()
         members, slot = order[along_any_curve.members], along_any_curve.slot[invert(order)]
-        runs.append(Runs(members, slot, along_any_curve.is_key))
+        runs.append(replace(along_any_curve, members=members, slot=slot))
     return runs
 
 
@@ -72,4 +74,5 @@ def cut_into_runs(scene: Tensor, patch_size: int) -> Runs:
     members = first[:, None] + torch.arange(length, device=scene.device)
     last = end[run_scene, None] - 1
     is_key = members <= last if smallest < length else None
-    return Runs(members.minimum(last), run * length + place - first[run], is_key)
+    spans = torch.stack([place[opens_run] - first, size[run_scene].clamp_max(length)], dim=1)
+    return Runs(members.minimum(last), run * length + place - first[run], is_key, spans)

@@ -4,7 +4,7 @@ _base_ = ["../datasets/scenes.py", "../models/ptv3_small.py"]
 scenes = dict(
     data_root="$UGA_DATA/office",
     classes="s3dis",
-    voxel_size=0.08,
+    voxel_size=0.06,
     create_with="office --root-path DUMP_FOLDER",
 )
 model = dict(classes=scenes["classes"], voxel_size=scenes["voxel_size"])

@@ -34,8 +34,6 @@ class PointBatchNorm(nn.BatchNorm1d):
         )
 
 
-def drop_points(branch: Tensor, rate: float, training: bool) -> Tensor:
-    """Stochastic depth, decided for each point."""
-    if not training or rate == 0:
-        return branch
-    return branch * F.dropout(branch.new_ones(len(branch), 1), rate)
+def keep_factors(x: Tensor, rate: float, training: bool) -> Tensor | None:
+    """Stochastic depth, decided for each point: (V, 1) factors for a branch, if any are not 1."""
+    return F.dropout(x.new_ones(len(x), 1), rate) if training and rate else None

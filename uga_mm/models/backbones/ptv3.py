@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from uga_mm.errors import UserError
-from uga_mm.models.backbones.layers import PointBatchNorm, SparseConv, drop_points
-from uga_mm.ops.backends import get_backend
+from uga_mm.models.backbones.layers import PointBatchNorm, SparseConv, keep_factors
+from uga_mm.ops.backends import DEFAULT_BACKEND, get_backend
 from uga_mm.ops.curves import ORDERS
 from uga_mm.ops.octree import Level
 from uga_mm.ops.plan import Plan, Runs, build_plan
@@ -37,11 +38,24 @@ class Block(nn.Module):
         self.contract = nn.Linear(mlp_ratio * channels, channels)
 
     def forward(self, x: Tensor, conv_input: Tensor, level: Level, runs: Runs) -> Tensor:
-        x = x + self.conv_norm(self.conv_proj(self.conv(conv_input, level)))
-        attended = self.ops.attention(self.qkv(self.attention_norm(x)), runs, self.heads)
-        x = x + drop_points(self.attention_proj(attended), self.drop_rate, self.training)
-        mixed = self.contract(F.gelu(self.expand(self.mlp_norm(x))))
-        return x + drop_points(mixed, self.drop_rate, self.training)
+        ops = self.ops
+        x = ops.add_norm(x, self._position(conv_input, level), self.conv_norm)
+        attended = ops.attention(ops.dense(x, [self.qkv], self.attention_norm), runs, self.heads)
+        keep = keep_factors(x, self.drop_rate, self.training)
+        x = ops.dense(attended, [self.attention_proj], residual=x, keep=keep)
+        keep = keep_factors(x, self.drop_rate, self.training)
+        return ops.dense(x, [self.expand, self.contract], self.mlp_norm, residual=x, keep=keep)
+
+    def _position(self, x: Tensor, level: Level) -> Tensor:
+        """``Linear(conv(x))``."""
+        kernel = self.conv.weight
+        if len(x) < 4 * kernel[0].numel():
+            return self.ops.dense(self.conv(x, level), [self.conv_proj])
+        # With many voxels it is cheaper to apply the linear layer to the kernel.
+        with torch.autocast(x.device.type, enabled=False):
+            folded = (self.conv_proj.weight @ kernel.flatten(1)).view_as(kernel)
+            bias = self.conv_proj(self.conv.bias)
+        return self.ops.conv(x, folded, bias, level)
 
 
 class Blocks(nn.ModuleList):
@@ -70,7 +84,8 @@ class Down(nn.Module):
         self.norm = norm(outputs)
 
     def forward(self, x: Tensor, plan: Plan, level: int) -> Tensor:
-        return F.gelu(self.norm(self.ops.max_pool(self.proj(x), plan.levels[level - 1])))
+        pooled = self.ops.max_pool(self.ops.dense(x, [self.proj]), plan.levels[level - 1])
+        return F.gelu(self.norm(pooled))
 
 
 class EncoderStage(nn.Module):
@@ -85,17 +100,23 @@ class EncoderStage(nn.Module):
 
 
 class DecoderStage(nn.Module):
-    def __init__(self, coarse: int, fine: int, outputs: int, norm: Norm, blocks: Blocks) -> None:
+    def __init__(
+        self, coarse: int, fine: int, outputs: int, norm: Norm, blocks: Blocks, backend: str
+    ) -> None:
         super().__init__()
-        self.up = nn.Sequential(nn.Linear(coarse, outputs), norm(outputs), nn.GELU())
-        self.skip = nn.Sequential(nn.Linear(fine, outputs), norm(outputs), nn.GELU())
+        self.ops = get_backend(backend)
+        self.up = nn.Sequential(nn.Linear(coarse, outputs), norm(outputs))
+        self.skip = nn.Sequential(nn.Linear(fine, outputs), norm(outputs))
         self.blocks = blocks
 
     def forward(self, coarse: Tensor, fine: Tensor, plan: Plan, level: int) -> Tensor:
-        skip = self.skip(fine)
-        x = skip + self.up(coarse).index_select(0, plan.levels[level].parent)
+        skip = self._project(fine, *self.skip)
+        x = self._project(coarse, *self.up).index_select(0, plan.levels[level].parent).add_(skip)
         # The first convolution reads the skip branch alone. Published weights depend on this.
         return self.blocks(x, skip, plan, level)
+
+    def _project(self, x: Tensor, linear: Any, norm: nn.Module) -> Tensor:
+        return F.gelu(norm(self.ops.dense(x, [linear])))
 
 
 @MODELS.register_module()
@@ -120,13 +141,14 @@ class PTv3(nn.Module):
         shuffle_orders: bool = True,
         drop_path: float = 0.3,
         norm_momentum: float = 0.01,
-        backend: str = "torch",
+        backend: str = DEFAULT_BACKEND,
     ) -> None:
         super().__init__()
         if not len(enc_channels) == len(enc_depths) == len(dec_channels) + 1 == len(dec_depths) + 1:
             raise UserError("PTv3 needs a depth for each width, and one decoder stage fewer")
         if any(channels % head_channels for channels in (*enc_channels, *dec_channels)):
             raise UserError(f"PTv3's widths must be multiples of head_channels={head_channels}")
+        self.ops = get_backend(backend)
         self.patch_size = patch_size
         self.stem_kernel = stem_kernel
         self.orders = tuple(orders)
@@ -158,7 +180,7 @@ class PTv3(nn.Module):
         for level, rates in enumerate(drop_rates(dec_depths)):
             coarse, fine, width = stage_outputs[level + 1], enc_channels[level], dec_channels[level]
             self.decoder.append(
-                DecoderStage(coarse, fine, width, norm, blocks(width, rates.flip(0)))
+                DecoderStage(coarse, fine, width, norm, blocks(width, rates.flip(0)), backend)
             )
 
     def plan(self, grid: Tensor, sizes: tuple[int, ...]) -> Plan:
@@ -169,7 +191,7 @@ class PTv3(nn.Module):
             if self.training and self.shuffle_orders:
                 orders = [orders[i] for i in torch.randperm(len(orders))]
             curves.append(orders[:blocks])
-        return build_plan(grid, sizes, curves, self.patch_size, self.stem_kernel)
+        return build_plan(grid, sizes, curves, self.patch_size, self.stem_kernel, self.ops.look_up)
 
     def forward(self, feat: Tensor, plan: Plan) -> Tensor:
         """(V, in_channels) to (V, out_channels), both in the order of the plan's input."""

@@ -7,7 +7,12 @@ from uga_mm.errors import UserError
 from uga_mm.ops.backends.torch_backend import TorchBackend
 
 # Imported on demand: a back end may need a package that is not installed.
-_BACKENDS = {"torch": "torch_backend:TorchBackend"}
+_BACKENDS = {
+    "torch": "torch_backend:TorchBackend",
+    "numba": "numba_backend:NumbaBackend",
+    "spconv": "spconv_backend:SpconvBackend",
+}
+DEFAULT_BACKEND = "numba"  # which leaves a GPU's tensors to torch
 
 
 @cache

@@ -1,17 +1,32 @@
 """The operations in plain torch, on any device. Other back ends override some of them."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from uga_mm.ops.octree import Level
+from uga_mm.ops.octree import Level, look_up
 from uga_mm.ops.plan import Runs
+
+NORM_EPS = 1e-5
+
+
+class Affine(Protocol):
+    """An ``nn.Linear`` or ``nn.LayerNorm``, of which only the parameters are used."""
+
+    @property
+    def weight(self) -> Tensor: ...
+
+    @property
+    def bias(self) -> Tensor: ...
 
 
 class TorchBackend:
+    def look_up(self, around: Tensor, siblings: Tensor, places: Tensor, voxels: int) -> Tensor:
+        return look_up(around, siblings, places, voxels)
+
     def conv(self, x: Tensor, weight: Tensor, bias: Tensor | None, level: Level) -> Tensor:
         """Submanifold cross-correlation of (V, in) features with an (out, k, k, k, in) kernel."""
         dtype = matmul_dtype(x)
@@ -35,6 +50,26 @@ class TorchBackend:
         with torch.no_grad():
             winner = members.gather(1, x[members].max(1).indices)  # (P, C)
         return x.gather(0, winner)
+
+    def add_norm(self, residual: Tensor, x: Tensor, norm: Affine) -> Tensor:
+        return residual + F.layer_norm(x, x.shape[1:], norm.weight, norm.bias, NORM_EPS)
+
+    def dense(
+        self,
+        x: Tensor,
+        layers: Sequence[Affine],
+        norm: Affine | None = None,
+        residual: Tensor | None = None,
+        keep: Tensor | None = None,
+    ) -> Tensor:
+        """``residual + keep * layers(norm(x))``, with GELU between layers; ``keep`` is (V, 1)."""
+        if norm is not None:
+            x = F.layer_norm(x, x.shape[1:], norm.weight, norm.bias, NORM_EPS)
+        for number, layer in enumerate(layers):
+            x = F.linear(F.gelu(x) if number else x, layer.weight, layer.bias)
+        if keep is not None:
+            x = x * keep
+        return x if residual is None else residual + x
 
 
 def matmul_dtype(x: Tensor) -> torch.dtype:

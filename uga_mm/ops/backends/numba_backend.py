@@ -1,0 +1,182 @@
+"""The operations as fused CPU kernels. What a kernel does not cover goes to the torch back end."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.autograd.function import Function, once_differentiable
+
+from uga_mm.ops.backends.torch_backend import Affine, TorchBackend, matmul_dtype
+from uga_mm.ops.kernels import attention, conv, dense, neighbours, norm, pooling
+from uga_mm.ops.octree import Level
+from uga_mm.ops.plan import Runs
+
+
+class NumbaBackend(TorchBackend):
+    """Kernels take float32 on a CPU, in widths that are multiples of 16.
+
+    Under autocast, convolutions and dense layers multiply in bfloat16 if the CPU has AVX512-BF16.
+    Attention, sums and activations stay in float32.
+    """
+
+    def look_up(self, around: Tensor, siblings: Tensor, places: Tensor, voxels: int) -> Tensor:
+        if not around.is_cpu:
+            return super().look_up(around, siblings, places, voxels)
+        return neighbours.look_up(around, siblings, places, voxels)
+
+    def conv(self, x: Tensor, weight: Tensor, bias: Tensor | None, level: Level) -> Tensor:
+        if not _covered(x, len(weight), x.shape[1] if x.requires_grad else 0):
+            return super().conv(x, weight, bias, level)
+        _require_shape(x, len(level), weight.shape[4])
+        return _Conv.apply(
+            *_float32(x, weight.flatten(1, 3), bias), level.neighbours[weight.shape[1]]
+        )
+
+    def attention(self, qkv: Tensor, runs: Runs, heads: int) -> Tensor:
+        if not _covered(qkv) or qkv.shape[1] != 3 * heads * attention.HEAD:
+            return super().attention(qkv, runs, heads)
+        _require_shape(qkv, len(runs.slot), qkv.shape[1])
+        return _Attention.apply(*_float32(qkv), runs)
+
+    def max_pool(self, x: Tensor, level: Level) -> Tensor:
+        if not _covered(x, x.shape[1]):
+            return super().max_pool(x, level)
+        _require_shape(x, len(level), x.shape[1])
+        return _MaxPool.apply(*_float32(x), level.siblings)
+
+    def add_norm(self, residual: Tensor, x: Tensor, norm: Affine) -> Tensor:
+        if not _covered(x, x.shape[1]):
+            return super().add_norm(residual, x, norm)
+        _require_shape(x, len(residual), len(norm.weight))
+        _require_shape(residual, *x.shape)
+        return _AddNorm.apply(*_float32(residual, x, torch.stack([norm.weight, norm.bias])))
+
+    def dense(
+        self,
+        x: Tensor,
+        layers: Sequence[Affine],
+        norm: Affine | None = None,
+        residual: Tensor | None = None,
+        keep: Tensor | None = None,
+    ) -> Tensor:
+        if len(layers) > 2 or not _covered(x, x.shape[1], *(len(f.weight) for f in layers)):
+            return super().dense(x, layers, norm, residual, keep)
+        width = x.shape[1]
+        for layer in layers:
+            _require_shape(layer.weight, len(layer.bias), width)
+            width = len(layer.bias)
+        _require_shape(residual, len(x), width)
+        _require_shape(keep, len(x), 1)
+        affine = None if norm is None else torch.stack([norm.weight, norm.bias])
+        _require_shape(affine, 2, x.shape[1])
+        hidden = (layers[0].weight, layers[0].bias) if len(layers) == 2 else (None, None)
+        weights = (affine, *hidden, layers[-1].weight, layers[-1].bias)
+        other_residual = None if residual is x else residual
+        return _Dense.apply(residual is x, *_float32(x, other_residual, keep, *weights))
+
+
+def _covered(x: Tensor, *widths: int) -> bool:
+    return x.is_cpu and x.dtype != torch.float64 and not any(width % 16 for width in widths)
+
+
+def _autocasting() -> bool:
+    return matmul_dtype(torch.empty(0, dtype=torch.float32)) != torch.float32
+
+
+def _require_shape(tensor: Tensor | None, *shape: int) -> None:
+    """Kernels do not check their bounds."""
+    if tensor is not None and tensor.shape != shape:
+        raise ValueError(f"Expected a tensor of shape {shape}, not {tuple(tensor.shape)}")
+
+
+def _float32(*tensors: Tensor | None) -> list[Tensor | None]:
+    return [None if tensor is None else tensor.float().contiguous() for tensor in tensors]
+
+
+class _Conv(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, table: Tensor) -> Tensor:
+        ctx.save_for_backward(x, weight, table)
+        ctx.rounded = _autocasting()
+        return conv.convolve(x, weight, bias, table, mirror=False, rounded=ctx.rounded)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight, table = ctx.saved_tensors
+        grad = grad.contiguous()
+        grad_x = grad_weight = None
+        if ctx.needs_input_grad[0]:
+            grad_x = conv.convolve(grad, weight, None, table, mirror=True, rounded=ctx.rounded)
+        if ctx.needs_input_grad[1]:
+            padding = (0, -x.shape[1] % 16)  # a stem's few input channels
+            wide_x, wide_weight = (F.pad(t, padding) if padding[1] else t for t in (x, weight))
+            grad_weight = conv.weight_gradient(grad, wide_x, wide_weight, table, ctx.rounded)
+            grad_weight = grad_weight[..., : x.shape[1]]
+        return grad_x, grad_weight, grad.sum(0) if ctx.needs_input_grad[2] else None, None
+
+
+class _Attention(Function):
+    @staticmethod
+    def forward(ctx: Any, qkv: Tensor, runs: Runs) -> Tensor:
+        out, log_sums = attention.attend(qkv, runs, for_backward=ctx.needs_input_grad[0])
+        ctx.save_for_backward(out, log_sums, qkv)
+        ctx.runs = runs
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        out, log_sums, qkv = ctx.saved_tensors
+        return attention.attend_backward(grad.contiguous(), out, log_sums, qkv, ctx.runs), None
+
+
+class _MaxPool(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, siblings: Tensor) -> Tensor:
+        out = pooling.max_pool(x, siblings)
+        ctx.save_for_backward(out, x, siblings)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return pooling.max_pool_backward(grad.contiguous(), *ctx.saved_tensors), None
+
+
+class _AddNorm(Function):
+    @staticmethod
+    def forward(ctx: Any, residual: Tensor, x: Tensor, affine: Tensor) -> Tensor:
+        ctx.save_for_backward(x, affine)
+        return norm.add_norm(residual, x, affine)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, ...]:
+        return grad, *norm.norm_backward(grad.contiguous(), *ctx.saved_tensors)
+
+
+class _Dense(Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        x_is_residual: bool,
+        x: Tensor,
+        residual: Tensor | None,
+        keep: Tensor | None,
+        *weights: Tensor | None,
+    ) -> Tensor:
+        ctx.save_for_backward(x, keep, *weights)
+        ctx.x_is_residual, ctx.rounded = x_is_residual, _autocasting()
+        return dense.dense(x, x if x_is_residual else residual, keep, weights, ctx.rounded)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        x, keep, *weights = ctx.saved_tensors
+        grad_x, grad_weights = dense.dense_backward(
+            grad.contiguous(), x, keep, ctx.x_is_residual, tuple(weights), ctx.rounded
+        )
+        return None, grad_x, grad if ctx.needs_input_grad[2] else None, None, *grad_weights
