@@ -57,7 +57,7 @@ class FewShotSupervision:
         teacher = self.labeller.teacher
         for i, (label, pasted) in enumerate(zip(inputs["label"], inputs["pasted"], strict=True)):
             scene = Scene(*(inputs[field][i].numpy() for field in ("coord", "color", "normal")))
-            features = teacher.decode(teacher.encode(scene))
+            features = teacher.features_in_batch(scene)
             inputs["label"][i] = self.labeller.label(features, label, pasted)["target"]
 
     def _labels(self, name: str) -> Tensors:

@@ -22,7 +22,9 @@ class Teacher(ABC):
         infill_threshold: Least cosine between a point and the prototype whose class it takes.
     """
 
-    def __init__(self, temperature: float, select_threshold: float, infill_threshold: float):
+    def __init__(
+        self, temperature: float, select_threshold: float, infill_threshold: float
+    ) -> None:
         self.temperature = temperature
         self.select_threshold = select_threshold
         self.infill_threshold = infill_threshold
@@ -40,6 +42,10 @@ class Teacher(ABC):
 
     def decode(self, code: dict[str, Tensor]) -> PointFeatures:
         return PointFeatures(code["table"].float(), code["index"].long())
+
+    def features_in_batch(self, scene: Scene) -> PointFeatures:
+        """Of a scene that the training pipeline has placed and augmented; they are not cached."""
+        return self.decode(self.encode(scene))
 
     @abstractmethod
     def class_embeddings(self, classes: ClassSplit, prototypes: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from uga_mm.errors import UserError
 from uga_mm.io.cache import cached, digest
+from uga_mm.io.hub import folder_or_download
 
 _TEXT_FILES = ["*.json", "*.model", "merges.txt"]
 _HUB_FILES = ["*.safetensors", *_TEXT_FILES]  # no pickled weights and no code
@@ -30,36 +31,13 @@ class ImageTextModel:
 
     @cached_property
     def folder(self) -> Path:
-        folder = Path(self.source).expanduser()
-        if not folder.is_dir():
-            folder = self._from_hub()
+        folder = folder_or_download(self.source, _HUB_FILES, _holds_model)
         if not _holds_model(folder):
             raise UserError(
                 f"{self.source} lacks config.json or *.safetensors weights. Pickled weights are "
                 "not read: convert them with transformers' save_pretrained, and name that folder."
             )
         return folder
-
-    def _from_hub(self) -> Path:
-        from huggingface_hub import snapshot_download
-
-        # A copy on disk comes first: it needs no network, and does not change under a cache.
-        try:
-            folder = Path(
-                snapshot_download(self.source, allow_patterns=_HUB_FILES, local_files_only=True)
-            )
-            if _holds_model(folder):
-                return folder
-        except (OSError, ValueError):
-            pass
-        try:
-            return Path(snapshot_download(self.source, allow_patterns=_HUB_FILES))
-        except Exception as error:  # the hub's errors derive from those of its HTTP library
-            raise UserError(
-                f"The model {self.source!r} is not a folder, and the Hugging Face hub did not "
-                f"supply it ({type(error).__name__}). Check the name, or run `hf download "
-                f"{self.source} --local-dir DIR` on a machine that is online and name DIR instead."
-            ) from error
 
     @cached_property
     def fingerprint(self) -> str:
