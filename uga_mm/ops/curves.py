@@ -16,19 +16,20 @@ def encode(grid: Tensor, depth: int, order: str) -> Tensor:
     """
     if order not in ORDERS:
         raise ValueError(f"Unknown order {order!r}; expected one of {ORDERS}")
-    x, y, z = _spread_bits(grid.long()).unbind(1)
+    x, y, z = _spread_table(grid.device).take(grid.long()).unbind(1)
     if order.endswith("-trans"):
         x, y = y, x
     code = x << 2 | y << 1 | z
     return _hilbert_from_z(code, depth) if order.startswith("hilbert") else code
 
 
-def _spread_bits(value: Tensor) -> Tensor:
-    """Put two zeros between neighbouring bits."""
-    value = (value | value << 16) & 0x0000FF0000FF
-    value = (value | value << 8) & 0x00F00F00F00F
-    value = (value | value << 4) & 0x0C30C30C30C3
-    return (value | value << 2) & 0x249249249249
+@cache
+def _spread_table(device: torch.device) -> Tensor:
+    """Each coordinate with two zeros between neighbouring bits."""
+    table = torch.zeros(1, dtype=torch.long)
+    for bit in range(MAX_DEPTH):
+        table = torch.cat([table, table | 1 << 3 * bit])
+    return table.to(device)
 
 
 def _hilbert_from_z(z_code: Tensor, depth: int) -> Tensor:

@@ -24,7 +24,7 @@ class Voxels:
 
     def pick(self, rank: Tensor | int) -> Tensor:
         """(V,) point number ``rank mod count`` of each voxel."""
-        return self.points[self.start + rank % self.count]
+        return self.points.index_select(0, self.start + rank % self.count)
 
 
 def grid_depth(grid: Tensor) -> int:
@@ -40,8 +40,9 @@ def grid_depth(grid: Tensor) -> int:
 
 def voxelize(coord: Tensor, size: float) -> Voxels:
     """Voxels of ``floor(coord / size)``, less its minimum."""
-    grid = (coord.double() / size).floor().long()
-    return group_by_voxel(grid - grid.amin(0))
+    grid = coord.to(torch.float64, copy=True).div_(size).floor_().long()
+    lowest = torch.stack([column.min() for column in grid.unbind(1)])  # quicker than amin(0)
+    return group_by_voxel(grid.sub_(lowest))
 
 
 def group_by_voxel(grid: Tensor) -> Voxels:
@@ -50,7 +51,7 @@ def group_by_voxel(grid: Tensor) -> Voxels:
     _, sorted_index, count = code.unique_consecutive(return_inverse=True, return_counts=True)
     start = count.cumsum(0) - count
     index = torch.empty_like(points).scatter_(0, points, sorted_index)
-    return Voxels(grid[points[start]], index, points, start, count)
+    return Voxels(grid.index_select(0, points.index_select(0, start)), index, points, start, count)
 
 
 def invert(permutation: Tensor) -> Tensor:

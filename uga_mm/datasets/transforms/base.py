@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from mmcv.transforms import BaseTransform
 from mmengine.dataset import Compose
 
@@ -29,6 +30,11 @@ def point_fields(sample: Sample) -> dict[str, np.ndarray]:
 
 def keep_points(sample: Sample, rows: np.ndarray) -> None:
     sample.update({name: values.take(rows, 0) for name, values in point_fields(sample).items()})
+
+
+def gaussian_noise(shape: Sequence[int], sigma: float, rng: np.random.Generator) -> np.ndarray:
+    generator = torch.Generator().manual_seed(int(rng.integers(2**32)))  # twice NumPy's speed
+    return torch.empty(shape, dtype=torch.float32).normal_(0, sigma, generator=generator).numpy()
 
 
 class RandomTransform(BaseTransform):

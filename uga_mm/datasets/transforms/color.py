@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from uga_mm.datasets.transforms.base import RandomTransform, Sample
+from uga_mm.datasets.transforms.base import RandomTransform, Sample, gaussian_noise
 from uga_mm.registry import TRANSFORMS
 from uga_mm.structures.scene import bounds
 
@@ -44,5 +44,5 @@ class RandomColorNoise(RandomTransform):
         self.sigma = 255 * ratio
 
     def apply(self, sample: Sample, rng: np.random.Generator) -> None:
-        noise = self.sigma * rng.standard_normal(sample["color"].shape, np.float32)
+        noise = gaussian_noise(sample["color"].shape, self.sigma, rng)
         sample["color"] = (sample["color"] + noise).clip(0, 255)

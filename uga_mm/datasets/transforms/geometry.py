@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from mmcv.transforms import BaseTransform
 from scipy.ndimage import uniform_filter
 from scipy.spatial.transform import Rotation
 
-from uga_mm.datasets.transforms.base import RandomTransform, Sample
+from uga_mm.datasets.transforms.base import RandomTransform, Sample, gaussian_noise
+from uga_mm.ops.kernels.displace import displace
 from uga_mm.registry import TRANSFORMS
 from uga_mm.structures.scene import bounds, shift_to_origin
 
@@ -80,7 +80,7 @@ class RandomJitter(RandomTransform):
         self.clip = clip
 
     def apply(self, sample: Sample, rng: np.random.Generator) -> None:
-        noise = self.sigma * rng.standard_normal(sample["coord"].shape, np.float32)
+        noise = gaussian_noise(sample["coord"].shape, self.sigma, rng)
         sample["coord"] = sample["coord"] + noise.clip(-self.clip, self.clip)
 
 
@@ -99,13 +99,7 @@ class ElasticDistortion(RandomTransform):
             coord = sample["coord"]
             low, high = bounds(coord)
             nodes = ((high - low) // cell).astype(int) + 3  # the first lies a cell below ``low``
-            noise = rng.standard_normal((3, *nodes), np.float32)
+            noise = gaussian_noise((*nodes, 3), magnitude, rng)
             for _ in range(2):
-                noise = uniform_filter(noise, (1, 3, 3, 3), mode="constant")
-            place = (coord - (low - cell)) * (2 / (cell * (nodes - 1))).astype(np.float32) - 1
-            shift = F.grid_sample(
-                torch.from_numpy(noise).permute(0, 3, 2, 1)[None],  # it reads places as z, y, x
-                torch.from_numpy(place)[None, None, None],
-                align_corners=True,
-            )
-            sample["coord"] = coord + magnitude * shift[0, :, 0, 0].T.numpy()
+                noise = uniform_filter(noise, (3, 3, 3, 1), mode="constant")
+            sample["coord"] = displace(np.ascontiguousarray(coord), noise, low - cell, float(cell))
