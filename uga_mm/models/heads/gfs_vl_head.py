@@ -11,7 +11,10 @@ from uga_mm.registry import MODELS
 
 @MODELS.register_module()
 class GFSVLHead(nn.Module):
-    """Logits are ``[base | novel]``. Phase 1 has ``num_novel=0``, and so no novel classifier."""
+    """Logits are ``[base | novel]``. Phase 1 has ``num_novel=0``, and so no novel classifier.
+
+    With ``novel_bias`` the two are one ordinary linear layer, as a fully supervised model has.
+    """
 
     def __init__(
         self,
@@ -19,10 +22,11 @@ class GFSVLHead(nn.Module):
         num_base: int,
         num_novel: int,
         losses: Sequence[dict[str, Any]] = ({"type": "CrossEntropyLoss"},),
+        novel_bias: bool = False,
     ) -> None:
         super().__init__()
         self.base = nn.Linear(channels, num_base)
-        self.novel = nn.Linear(channels, num_novel, bias=False) if num_novel else None
+        self.novel = nn.Linear(channels, num_novel, bias=novel_bias) if num_novel else None
         self.losses = nn.ModuleList(MODELS.build(loss) for loss in losses)
 
     def forward(self, embedding: Tensor) -> Tensor:

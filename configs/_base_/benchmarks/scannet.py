@@ -1,0 +1,13 @@
+# ScanNet: 13 base and 6 novel classes.
+_base_ = ["../datasets/scenes.py", "../models/ptv3.py"]
+
+scenes = dict(
+    data_root="$UGA_DATA/scannet",
+    classes="scannet",
+    create_with="scannet --root-path RAW_SCANNET",
+)
+model = dict(classes=scenes["classes"])
+train_dataloader = dict(dataset=dict(scenes, split="train"))
+val_dataloader = dict(dataset=dict(scenes, split="val"))
+test_dataloader = dict(dataset=dict(scenes, split="val"))
+del scenes

@@ -1,0 +1,12 @@
+_base_ = [
+    "../_base_/benchmarks/scannet.py",
+    "../_base_/schedules/adapt.py",
+    "../_base_/teachers/regionplc.py",
+]
+pretrain_config = "configs/pretrain/scannet.py"
+load_from = "work_dirs/pretrain/scannet/model.pth"
+model = dict(
+    with_novel=True,
+    data_preprocessor=dict(mix_prob=0.0),
+    decode_head=dict(losses=[dict(type="CrossEntropyLoss")]),
+)

@@ -1,0 +1,1 @@
+_base_ = ["../_base_/benchmarks/s3dis.py", "../_base_/schedules/pretrain.py"]

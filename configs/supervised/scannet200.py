@@ -1,0 +1,4 @@
+_base_ = ["../pretrain/scannet200.py"]
+model = dict(with_novel=True, decode_head=dict(novel_bias=True))
+train_dataloader = dict(dataset=dict(novel_labels=True))
+default_hooks = dict(checkpoint=dict(save_best="mIoU_all"))

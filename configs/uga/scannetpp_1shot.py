@@ -1,0 +1,3 @@
+_base_ = ["../gfs_vl/scannetpp_1shot.py"]
+optim_wrapper = dict(type="UGOptimWrapper")
+_base_.label_pipeline.insert(1, dict(type="UBFilterTransform", measure="entropy", quantile=0.1))
