@@ -37,7 +37,26 @@ setup(
     ],
     extras_require={
         "tensorboard": ["tensorboard"],
-        "dev": ["pytest", "ruff", "mypy", "import-linter", "tensorboard"],
+        # Install a compiled mmcv 2.1.0 first: see docs/mmdet3d.md.
+        "mmdet3d": [
+            "mmdet3d==1.4.0",
+            "mmdet==3.3.0",
+            "numpy<2",  # compiled mmcv and torch 2.1 are built against NumPy 1
+            "setuptools<81",  # for pkg_resources
+            "transformers<4.50",  # later ones drop torch 2.1
+        ],
+        "spconv-cu120": ["spconv-cu120>=2.3.6", "numpy<2"],  # Python 3.11 or older
+        "spconv-cu126": ["spconv-cu126>=2.3.8"],
+        "dev": [
+            "pytest",
+            "ruff",
+            "mypy",
+            "import-linter",
+            "tensorboard",
+            # The CPU build, where it has wheels. It shares its folder with the CUDA builds.
+            "spconv>=2.3.8; sys_platform == 'linux' and platform_machine == 'x86_64' "
+            "and python_version < '3.14'",
+        ],
     },
     entry_points={"console_scripts": ["uga-mm = uga_mm.cli.main:main"]},
 )

@@ -1,11 +1,50 @@
 """The registries of scope ``uga_mm``, children of mmengine's."""
 
+from typing import Any
+
 from mmengine import registry as root
 from mmengine.registry import Registry
 
 
+class _OwnNamesFirst(Registry):
+    """mmengine looks a name up in the default scope, whichever registry is asked.
+
+    Under MMDetection3D's scope, our segmentor would get its ``LovaszLoss``, and our pipeline
+    mmcv's ``RandomFlip``.
+    """
+
+    def build(self, cfg: Any, *args: Any, **kwargs: Any) -> Any:
+        self.import_from_location()
+        if isinstance(cfg, dict) and "_scope_" not in cfg and cfg.get("type") in self.module_dict:
+            cfg = cfg.copy()
+            cfg["type"] = self.module_dict[cfg["type"]]
+        return super().build(cfg, *args, **kwargs)
+
+
+def _offer_plain_names(parent: Registry) -> None:
+    """Have MMDetection3D's child of ``parent`` import ``uga_mm.plain_names`` when next asked.
+
+    That child may not exist yet, and importing it here would load torch for every ``--help``.
+    """
+
+    def offer(child: Registry) -> None:
+        if child.scope == "mmdet3d":
+            child._locations = [*child._locations, "uga_mm.plain_names"]
+            child._imported = False
+
+    def add_child(child: Registry) -> None:
+        add(child)
+        offer(child)
+
+    add, parent._add_child = parent._add_child, add_child
+    for child in parent.children.values():
+        offer(child)
+
+
 def _child(parent: Registry, location: str) -> Registry:
-    return Registry(parent.name, parent=parent, scope="uga_mm", locations=[f"uga_mm.{location}"])
+    _offer_plain_names(parent)
+    locations = [f"uga_mm.{location}"]
+    return _OwnNamesFirst(parent.name, parent=parent, scope="uga_mm", locations=locations)
 
 
 DATASETS = _child(root.DATASETS, "datasets")

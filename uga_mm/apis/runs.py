@@ -6,13 +6,20 @@ from typing import Any
 
 from mmengine.config import Config
 
+from uga_mm.engine.runner import AUTO
 from uga_mm.engine.work_dir import FINAL
 from uga_mm.evaluation.report import to_report
 from uga_mm.registry import RUNNERS
 
 
 def train(cfg: Config) -> Path:
-    """Run either phase, and return the path of its model."""
+    """Run either phase, and return the path of its model.
+
+    With ``resume=True`` it goes on from the work dir's latest checkpoint, if there is one.
+    """
+    if cfg.get("resume") is True:
+        cfg = copy.deepcopy(cfg)
+        cfg.resume = AUTO  # to the runner, True says that load_from is what to resume
     RUNNERS.build(cfg).train()
     return Path(cfg.work_dir, FINAL)
 

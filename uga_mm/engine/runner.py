@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from mmengine.config import Config
 from mmengine.dist import master_only
 from mmengine.logging import MMLogger
 from mmengine.runner import Runner
@@ -16,10 +17,12 @@ from uga_mm.console import say
 from uga_mm.engine.distributed import join_ranks, unwrap, wrap_for_cpu_ranks
 from uga_mm.engine.work_dir import LATEST, set_aside_earlier_run
 from uga_mm.errors import UserError
+from uga_mm.io.cache import digest
 from uga_mm.io.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from uga_mm.models.loading import describe_model, load_weights, plain
 from uga_mm.registry import RUNNERS
 
+AUTO = "auto"
 FEW_SHOT = ("support", "support_mix", "teacher", "teacher_per_batch", "label_pipeline")
 
 
@@ -28,15 +31,20 @@ class UGARunner(Runner):
     """Unlike in mmengine:
 
     - ``train_dataloader.batch_size`` is the total over all ranks.
-    - ``resume`` is True or a checkpoint's path, and ``load_from`` stays the model to start from.
+    - ``resume`` can also be a checkpoint's path, or "auto" for the work dir's latest if it has one.
+      ``load_from`` then stays the model to start from.
     - Weights must fit exactly, but for a new novel head.
     - The console shows progress and warnings; the log file has everything.
     """
 
-    def __init__(self, experiment_name: str | None = None, **options: Any) -> None:
+    def __init__(self, cfg: Config, experiment_name: str | None = None, **options: Any) -> None:
+        # mmengine prints the config four times, and yapf would take longer than all else here.
+        cfg = Config(cfg.to_dict(), cfg.text, cfg.filename, format_python_code=False)
         # mmengine keeps one logger and message hub per name, and its names repeat within a second.
-        super().__init__(experiment_name=experiment_name or uuid.uuid4().hex[:6], **options)
+        name = experiment_name or uuid.uuid4().hex[:6]
+        super().__init__(cfg=cfg, experiment_name=name, **options)
         self._training = False
+        self._start: dict[str, str] | None = None  # the path and digest of the run's first weights
 
     def setup_env(self, env_cfg: dict[str, Any]) -> None:
         join_ranks(self.launcher, env_cfg)
@@ -74,23 +82,52 @@ class UGARunner(Runner):
     def load_or_resume(self) -> None:
         if self._has_loaded:
             return
-        latest = Path(self.work_dir, LATEST)
-        if self._training and isinstance(self._resume, str):
-            self.resume(self._resume)
-        elif self._training and self._resume and latest.exists():
-            self.resume(str(latest))
-        elif self._load_from:
-            self._require_start_model(Path(self._load_from))
-            self.load_checkpoint(self._load_from)
-        if self._training and self.epoch == 0 and self.rank == 0:
+        if not self._training:
+            if self._load_from:
+                self.load_checkpoint(self._load_from)
+            return
+        source, latest = self._resume, Path(self.work_dir, LATEST)
+        if source is True:  # as MMDetection3D's --resume sets it, overwriting load_from
+            source, self.cfg.load_from = self._load_from or AUTO, None
+        if source == AUTO:
+            source = latest if latest.exists() else None
+        if source:
+            self.resume(str(source))
+        elif self.cfg.get("load_from"):
+            self._start_from(Path(self.cfg.load_from))
+        elif self.cfg.get("pretrain_config"):
+            cleared = (
+                f" There is no {latest}, and MMDetection3D's --resume clears load_from: leave it "
+                "out, or give --cfg-options resume=auto."
+            )
+            advice = cleared if self._resume is True else ""
+            raise UserError(f"Phase 2 starts from a Phase-1 checkpoint: set load_from.{advice}")
+        if self.epoch == 0 and self.rank == 0:
             set_aside_earlier_run(latest.parent)
 
-    def _require_start_model(self, path: Path) -> None:
-        if self._training and not path.exists() and self.cfg.get("pretrain_config"):
+    def _start_from(self, path: Path) -> None:
+        if not path.exists() and self.cfg.get("pretrain_config"):
             raise UserError(
                 f"The Phase-1 checkpoint {path} is missing. Name yours with --cfg-options "
                 "load_from=PATH, or make it with: python tools/train.py "
                 f"{self.cfg.pretrain_config} --work-dir {shlex.quote(str(path.parent))}"
+            )
+        weights = self.load_checkpoint(str(path))["state_dict"]
+        self._start = {"path": str(path.resolve()), "digest": digest(weights)}
+
+    def _recall_start(self, meta: dict[str, Any], filename: str) -> None:
+        """A teacher may be made from ``load_from``, so a resumed run needs the same one."""
+        self._start = meta.get("start")
+        if self._start is None:
+            return
+        self.cfg.load_from = self.cfg.get("load_from") or self._start["path"]
+        path = Path(self.cfg.load_from)
+        if not path.exists():
+            return  # whatever needs it says so
+        if digest(read_checkpoint(path)["state_dict"]) != self._start["digest"]:
+            raise UserError(
+                f"{filename} started from other weights than those in {path}. Set load_from to "
+                f"the model that was then at {self._start['path']}, or start afresh."
             )
 
     def load_checkpoint(self, filename: str, **_: Any) -> Checkpoint:
@@ -110,6 +147,7 @@ class UGARunner(Runner):
                 f"{filename} was trained with another {' and '.join(changed)}. "
                 "Resume with the same settings, or start afresh."
             )
+        self._recall_start(meta, filename)
         self.train_loop._epoch, self.train_loop._iter = meta["epoch"], meta["iter"]
         self.optim_wrapper.load_state_dict(checkpoint["optimizer"])
         states = checkpoint["param_schedulers"]
@@ -137,6 +175,7 @@ class UGARunner(Runner):
             },
         }
         if save_optimizer:
+            checkpoint["meta"]["start"] = self._start
             checkpoint["optimizer"] = self.optim_wrapper.state_dict()
             checkpoint["param_schedulers"] = [s.state_dict() for s in self.param_schedulers or []]
         self.call_hook("before_save_checkpoint", checkpoint=checkpoint)

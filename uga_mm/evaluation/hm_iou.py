@@ -9,7 +9,9 @@ import torch
 from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
 
+from uga_mm.errors import UserError
 from uga_mm.registry import METRICS
+from uga_mm.structures import IGNORE
 
 
 @METRICS.register_module()
@@ -18,39 +20,81 @@ class HMIoUMetric(BaseMetric):
 
     Points whose true class the model does not have are ignored, so a Phase-1 model is scored on
     base classes alone. A class that is neither present nor predicted counts 0.
+
+    Args:
+        novel_classes: Their names, for a data set that does not tell, as MMDetection3D's do not.
+        base_classes: By default all the others. Points of a class in neither list are ignored.
     """
 
-    def __init__(self, prefix: str = "") -> None:
+    def __init__(
+        self,
+        novel_classes: Sequence[str] | None = None,
+        base_classes: Sequence[str] | None = None,
+        prefix: str = "",
+    ) -> None:
         # "gpu" gathers through the process group, on CPUs too; "cpu" needs a shared folder.
         super().__init__(collect_device="gpu", prefix=prefix or " ")
         self.prefix = prefix  # mmengine warns of an empty one
+        self.novel_classes = novel_classes
+        self.base_classes = base_classes
+        self._model_classes = 0
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         count = len(self.dataset_meta["classes"])
+        base, novel = self._split()
         for sample in data_samples:
-            predicted = sample["pred_pts_seg"]["pts_semantic_mask"].cpu()
-            truth = sample["gt_pts_seg"]["pts_semantic_mask"].cpu()
-            known = sample["pred_pts_seg"].get("num_classes", count)
-            scored = (truth >= 0) & (truth < known)
+            prediction = sample["pred_pts_seg"]
+            # MMDetection3D's test pipelines leave the labels in eval_ann_info.
+            annotation = sample.get("eval_ann_info") or sample.get("gt_pts_seg", {})
+            if "pts_semantic_mask" not in annotation:
+                raise UserError("A scene has no labels to be scored by: load them in the pipeline")
+            predicted, truth = (
+                torch.as_tensor(part["pts_semantic_mask"]).cpu().numpy().astype(np.int64)
+                for part in (prediction, annotation)
+            )
+            if len(predicted) != len(truth):
+                raise UserError(
+                    f"A scene has {len(truth)} labels and {len(predicted)} predictions. "
+                    "The test pipeline must keep every point."
+                )
+            self._model_classes = prediction.get("num_classes", count)
+            scored = np.isin(truth, base + novel) & (truth < self._model_classes)
             predicted, truth = predicted[scored], truth[scored]
             tallies = [truth[predicted == truth], truth, predicted]
             # One record a scene, so that mmengine can drop the sampler's padding.
-            self.results.append(torch.stack([t.bincount(minlength=known) for t in tallies]).numpy())
+            self.results.append(
+                np.stack([np.bincount(t, minlength=count)[:count] for t in tallies])
+            )
 
     def compute_metrics(self, results: list[np.ndarray]) -> dict[str, float]:
-        names, num_base = self.dataset_meta["classes"], self.dataset_meta["num_base"]
+        names, (base, novel) = self.dataset_meta["classes"], self._split()
         hits, true, predicted = np.sum(results, axis=0)
         union = true + predicted - hits
-        if absent := [names[i] for i in np.flatnonzero(union == 0)]:
+        if absent := [names[i] for i in base + novel if union[i] == 0 and i < self._model_classes]:
             message = f"Neither present nor predicted, and counted as 0: {', '.join(absent)}"
             print_log(message, "current", logging.WARNING)
-        iou = np.zeros(len(names))
-        iou[: len(union)] = 100 * hits / np.maximum(union, 1)
-        base, novel = (float(part.sum() / max(len(part), 1)) for part in np.split(iou, [num_base]))
+        iou = 100 * hits / np.maximum(union, 1)
+        b, n, a = (float(iou[part].mean()) if part else 0.0 for part in (base, novel, base + novel))
         return {
-            "mIoU_base": base,
-            "mIoU_novel": novel,
-            "mIoU_all": float(iou.mean()),
-            "HM": 2 * base * novel / (base + novel) if base + novel else 0.0,
-            **{f"IoU/{name}": float(value) for name, value in zip(names, iou, strict=True)},
+            "mIoU_base": b,
+            "mIoU_novel": n,
+            "mIoU_all": a,
+            "HM": 2 * b * n / (b + n) if b + n else 0.0,
+            **{f"IoU/{names[i]}": float(iou[i]) for i in base + novel},
         }
+
+    def _split(self) -> tuple[list[int], list[int]]:
+        """The labels of the base classes, and those of the novel ones."""
+        meta = self.dataset_meta
+        names, novel, base = list(meta["classes"]), self.novel_classes, self.base_classes
+        if novel is None:
+            if "num_base" not in meta:
+                raise UserError(f"Give HMIoUMetric novel_classes: which of {names} are novel")
+            novel = names[meta["num_base"] :]
+        if base is None:
+            base = [name for name in names if name not in novel]
+        listed = [*base, *novel]
+        if wrong := {name for name in listed if name not in names or listed.count(name) > 1}:
+            raise UserError(f"HMIoUMetric lists {sorted(wrong)} twice, or they are not in {names}")
+        labels = {name: i for i, name in enumerate(names) if i != meta.get("ignore_index", IGNORE)}
+        return [labels[n] for n in base if n in labels], [labels[n] for n in novel if n in labels]

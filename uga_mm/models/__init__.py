@@ -1,5 +1,6 @@
 """Networks, losses and teachers."""
 
+from uga_mm.models.backbones.mmdet3d_adapters import PTv3PointBackbone, PTv3VoxelBackbone
 from uga_mm.models.backbones.ptv3 import PTv3
 from uga_mm.models.heads.gfs_vl_head import GFSVLHead
 from uga_mm.models.losses.cross_entropy import CrossEntropyLoss
@@ -13,5 +14,7 @@ __all__ = [
     "GFSVLHead",
     "LovaszLoss",
     "PTv3",
+    "PTv3PointBackbone",
+    "PTv3VoxelBackbone",
     "PointPreprocessor",
 ]
