@@ -1,13 +1,9 @@
 #!/usr/bin/env bash
 # torchrun.sh RANKS TOOL [ARGUMENT...]: run a tool on RANKS processes of this node.
-# Variables: NNODES, NODE_RANK, MASTER_ADDR, PORT, and PYTHON (default: the checkout's .venv).
+# Variables: NNODES, NODE_RANK, MASTER_ADDR, PORT and PYTHON.
 set -euo pipefail
-root=$(cd "$(dirname "$0")/.." && pwd)
-python=python
-if [[ -z ${VIRTUAL_ENV:-}${CONDA_PREFIX:-} && -x $root/.venv/bin/python ]]; then
-    python=$root/.venv/bin/python
-fi
-PYTHONPATH="$root${PYTHONPATH:+:$PYTHONPATH}" exec "${PYTHON:-$python}" -m torch.distributed.run \
+source "$(dirname "$0")/environment.sh"
+exec "$python" -m torch.distributed.run \
     --nnodes="${NNODES:-1}" --node_rank="${NODE_RANK:-0}" --nproc_per_node="$1" \
     --master_addr="${MASTER_ADDR:-127.0.0.1}" --master_port="${PORT:-29500}" \
     "$root/tools/$2" "${@:3}" --launcher pytorch
