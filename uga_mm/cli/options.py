@@ -6,11 +6,20 @@ from typing import Any
 from mmengine.config import DictAction
 
 
+class _Overrides(DictAction):
+    """mmengine's parser drops every space, also those within a path."""
+
+    @staticmethod
+    def _parse_iterable(text: str) -> Any:
+        value = DictAction._parse_iterable(text)
+        return text.strip("'\" ") if isinstance(value, str) else value
+
+
 def add_cfg_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cfg-options",
         nargs="+",
-        action=DictAction,
+        action=_Overrides,
         metavar="KEY=VALUE",
         help="override settings, as in support.seed=20 train_cfg.max_epochs=40",
     )
