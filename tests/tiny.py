@@ -3,12 +3,15 @@
 Use the ``tiny`` fixture: ``train(tiny.config("uga/synthetic_1shot", tmp_path))``.
 """
 
+import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import torch
 from mmengine.config import Config
 
 from uga_mm.apis import load_config, train
+from uga_mm.io.checkpoint import read_checkpoint
 from uga_mm.preparation.synthetic import create_synthetic
 
 PRETRAIN, GFS_VL, UGA = "pretrain/synthetic", "gfs_vl/synthetic_1shot", "uga/synthetic_1shot"
@@ -66,3 +69,17 @@ class Tiny:
         """The same overrides, for the end of a command line."""
         merged = {**self.options(name), **(options or {})}
         return ["--cfg-options", *(f"{key}={value}" for key, value in merged.items())]
+
+
+def weights(path):
+    return read_checkpoint(path)["state_dict"]
+
+
+def assert_same_weights(first, second):
+    torch.testing.assert_close(weights(first), weights(second), rtol=0, atol=0)
+
+
+def logged_steps(work_dir):
+    """What the run's ``scalars.json`` holds for each logged training step."""
+    (path,) = Path(work_dir).rglob("scalars.json")
+    return [record for record in map(json.loads, path.read_text().splitlines()) if "lr" in record]

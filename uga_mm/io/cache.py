@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from filelock import FileLock
 from safetensors import SafetensorError
 from torch import Tensor
 
+from uga_mm.errors import UserError
 from uga_mm.io.files import atomic_write
 from uga_mm.io.locations import cache_root
 
@@ -46,13 +48,25 @@ def cached(kind: str, key: Any, build: Callable[[], Tensors]) -> Tensors:
     path = cache_root() / kind / f"{digest(FORMAT_VERSION, key)}.safetensors"
     if (tensors := _read(path)) is not None:
         return tensors
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
+    with _advising_another_folder():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(path.with_suffix(".lock")).acquire()
+    with lock:
         if (tensors := _read(path)) is None:
             tensors = {name: value.detach().cpu().contiguous() for name, value in build().items()}
-            with atomic_write(path) as file:
+            with _advising_another_folder(), atomic_write(path) as file:
                 file.write(safetensors.torch.save({**tensors, "checksum": _checksum(tensors)}))
     return tensors
+
+
+@contextmanager
+def _advising_another_folder() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(
+            f"Cannot write to the cache in {cache_root()}: {error}. Set UGA_CACHE to another folder"
+        ) from error
 
 
 def _checksum(tensors: Tensors) -> Tensor:
@@ -63,6 +77,6 @@ def _read(path: Path) -> Tensors | None:
     try:
         tensors = safetensors.torch.load(path.read_bytes())
         checksum = tensors.pop("checksum")
-    except (FileNotFoundError, SafetensorError, KeyError):
+    except (OSError, SafetensorError, KeyError):
         return None
     return tensors if torch.equal(checksum, _checksum(tensors)) else None

@@ -5,6 +5,7 @@ One that training can resume from also has ``optimizer`` and ``param_schedulers`
 """
 
 import pickle
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -31,12 +32,15 @@ def read_checkpoint(path: Path) -> Checkpoint:
         "A published GFS-VL or Pointcept checkpoint must first go through "
         "tools/convert_checkpoint.py."
     )
+    damaged = f"{path} is cut short, damaged, or no checkpoint"
+    if not zipfile.is_zipfile(path):  # torch would take it for a pickle of something forbidden
+        raise UserError(damaged)
     try:
         checkpoint = torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         raise UserError(f"{path} holds more than tensors and plain data. {foreign}") from error
     except (RuntimeError, EOFError, OSError, KeyError, IndexError) as error:
-        raise UserError(f"{path} is cut short, damaged, or no checkpoint") from error
+        raise UserError(damaged) from error
     meta = checkpoint.get("meta") if isinstance(checkpoint, dict) else None
     if not isinstance(meta, dict) or "format_version" not in meta:
         raise UserError(f"{path} was not written by uga_mm. {foreign}")

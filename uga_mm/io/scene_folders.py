@@ -30,7 +30,7 @@ class SceneFolders:
     def read(self, name: str) -> Scene:
         folder = self.root / name
         coord = _read_vectors(folder / "coord.npy")
-        color = _read_vectors(folder / "color.npy", len(coord))
+        color = _read_color(folder / "color.npy", len(coord))
         normal = None
         if (folder / "normal.npy").exists():
             normal = _read_vectors(folder / "normal.npy", len(coord))
@@ -70,9 +70,20 @@ def complete_scene(coord: np.ndarray, color: np.ndarray, normal: np.ndarray | No
 def _read_array(path: Path) -> np.ndarray:
     try:
         # Mapping checks the header against the file's size, and never unpickles.
-        return np.asarray(np.lib.format.open_memmap(path, mode="r"))
+        array = np.asarray(np.lib.format.open_memmap(path, mode="r"))
     except (OSError, ValueError) as error:
         raise UserError(f"Cannot read {path}: {error}") from error
+    if array.dtype.kind not in "iuf":
+        raise UserError(f"{path} holds values of the type {array.dtype}, not numbers")
+    return array
+
+
+def _read_color(path: Path, points: int) -> np.ndarray:
+    color = _read_vectors(path, points)
+    low, high = color.min(), color.max()
+    if low < 0 or high > 255 or (0 < high <= 1 and color.dtype.kind == "f"):
+        raise UserError(f"{path} runs from {low:g} to {high:g}; scale its colours to 0 to 255")
+    return color
 
 
 def _read_vectors(path: Path, points: int | None = None) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 
 from torch import nn
 
+from uga_mm.console import say
 from uga_mm.errors import UserError
 from uga_mm.io.checkpoint import Checkpoint, read_checkpoint
 from uga_mm.registry import MODELS
@@ -62,11 +63,16 @@ def load_weights(
             f"{misfits[0]}: {shapes[0].get(misfits[0], 'absent')} in the file, "
             f"{shapes[1].get(misfits[0], 'absent')} in the model."
         )
+    features = (description.get("data_preprocessor") or {}).get("features")
+    if features and features != model.data_preprocessor.features:
+        raise UserError(f"{path} needs model.data_preprocessor.features={','.join(features)}")
     model.load_state_dict(state)
+    if (size := description.get("voxel_size", model.voxel_size)) != model.voxel_size:
+        say(f"Note: {path} was trained at voxel_size={size}, and now runs at {model.voxel_size}")
 
 
 def _refuse_unregistered(value: Any, path: Path) -> None:
-    """mmengine imports a ``type`` or ``_scope_`` that it does not know, which a file may not ask."""
+    """mmengine would import a ``type`` or ``_scope_`` that it does not know."""
     if isinstance(value, dict):
         name = str(value.get("type", "")).removeprefix("uga_mm.")
         if "_scope_" in value or ("type" in value and name not in MODELS.module_dict):
