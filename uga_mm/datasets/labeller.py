@@ -1,6 +1,6 @@
 """A teacher and a support set, turned into pseudo-labels for any scene."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -8,7 +8,7 @@ from torch import Tensor
 
 from uga_mm.console import track
 from uga_mm.datasets.support import SupportSet
-from uga_mm.datasets.transforms.base import build_pipeline
+from uga_mm.datasets.transforms.base import Sample, build_pipeline
 from uga_mm.io.cache import cached, digest
 from uga_mm.method import pseudo_labels
 from uga_mm.method.features import PointFeatures
@@ -35,36 +35,16 @@ class PseudoLabeller:
         self.class_embeddings = teacher.class_embeddings(support.classes, self.prototypes)
         settings = (teacher.temperature, teacher.select_threshold, teacher.infill_threshold)
         # All that the labels depend on, but the scene.
-        self.key = digest(
-            self._teacher_key, settings, self.prototypes, self.class_embeddings, label_pipeline
-        )
+        class_vectors = (self.num_base, self.prototypes, self.class_embeddings)
+        self.key = digest(self._teacher_key, settings, class_vectors, label_pipeline)
 
     def cached_features(self, scene: Scene) -> PointFeatures:
         key = (self._teacher_key, scene.arrays())
         return self.teacher.decode(cached("teacher", key, lambda: self.teacher.encode(scene)))
 
     def label(self, features: PointFeatures, label: Tensor, pasted: Tensor) -> dict[str, Tensor]:
-        """(N,) ``target``; and ``context``, what a point gets when pasted beside a support mask."""
-        device = features.table.device
-        label = label.to(device)
-        row_scores = features.table @ self.class_embeddings.to(device).T
-        results = self.pipeline(
-            {
-                "teacher": self.teacher,
-                "features": features,
-                "row_scores": row_scores,
-                "support_prototypes": self.prototypes[self.num_base :].to(device),
-                "pseudo": pseudo_labels.predict(features, row_scores, self.num_base),
-                "labelled": label != IGNORE,
-                "pasted": pasted.to(device),
-            }
-        )
-        final = results.get("infilled", results["pseudo"])
-        unlabelled = torch.full_like(label, IGNORE)
-        return {
-            "target": pseudo_labels.merge(label, final, self.num_base),
-            "context": pseudo_labels.merge(unlabelled, results["pseudo"], self.num_base),
-        }
+        vectors = (self.class_embeddings, self.prototypes[self.num_base :])
+        return label_points(self.teacher, self.pipeline, *vectors, features, label, pasted)
 
     def _support_prototypes(self, support: SupportSet, voxel_size: float) -> Tensor:
         """(base + novel, D) mean features in the support scenes, one point per voxel."""
@@ -87,3 +67,35 @@ class PseudoLabeller:
             totals = features.class_sums(thinned.to(features.index.device), len(classes.names))
             sums, counts = sums + totals[0].cpu(), counts + totals[1].cpu()
         return sums / counts.clamp_min(1)[:, None]
+
+
+def label_points(
+    teacher: Teacher,
+    pipeline: Callable[[Sample], Sample],
+    class_embeddings: Tensor,
+    support_prototypes: Tensor,
+    features: PointFeatures,
+    label: Tensor,
+    pasted: Tensor,
+) -> dict[str, Tensor]:
+    """(N,) ``target``; and ``context``, what a point gets when pasted beside a support mask."""
+    device = features.table.device
+    label, num_base = label.to(device), len(class_embeddings) - len(support_prototypes)
+    row_scores = features.table @ class_embeddings.to(device).T
+    results = pipeline(
+        {
+            "teacher": teacher,
+            "features": features,
+            "row_scores": row_scores,
+            "support_prototypes": support_prototypes.to(device),
+            "pseudo": pseudo_labels.predict(features, row_scores, num_base),
+            "labelled": label != IGNORE,
+            "pasted": pasted.to(device),
+        }
+    )
+    final = results.get("infilled", results["pseudo"])
+    unlabelled = torch.full_like(label, IGNORE)
+    return {
+        "target": pseudo_labels.merge(label, final, num_base),
+        "context": pseudo_labels.merge(unlabelled, results["pseudo"], num_base),
+    }

@@ -33,16 +33,25 @@ class SupportSet:
 
     @classmethod
     def open(
-        cls, source: SceneSource, classes: ClassSplit, scenes: list[str], shots: int, seed: int
+        cls,
+        source: SceneSource,
+        classes: ClassSplit,
+        scenes: list[str],
+        shots: int,
+        seed: int,
+        reuse: bool = True,
     ) -> "SupportSet":
-        """Read the stored list, after drawing it from ``scenes`` if there is none."""
+        """Read the stored list, after drawing it from ``scenes`` if there is none.
+
+        Where too few unused scenes show a class, the draw takes used ones, or refuses to.
+        """
         if shots < 1:
             raise UserError(f"support.shots must be at least 1, not {shots}")
         name = f"{classes.support_prefix}_regis_{shots}_{seed}.txt"
         beside_data = source.root / name
         in_cache = cache_root() / "support" / digest(str(source.root.resolve()), scenes) / name
         if not beside_data.exists() and not in_cache.exists():
-            drawn = _draw(source, classes, scenes, shots, seed)
+            drawn = _draw(source, classes, scenes, shots, seed, reuse)
             try:
                 _write(beside_data, drawn, classes)
             except OSError as error:
@@ -80,7 +89,7 @@ class SupportSet:
 
 
 def _draw(
-    source: SceneSource, classes: ClassSplit, scenes: list[str], shots: int, seed: int
+    source: SceneSource, classes: ClassSplit, scenes: list[str], shots: int, seed: int, reuse: bool
 ) -> list[Shot]:
     scenes = sorted(scenes)
     counts = np.stack(
@@ -99,7 +108,10 @@ def _draw(
         if len(candidates) == 0:
             raise UserError(f"No training scene has more than {MIN_POINTS} points of {name!r}")
         if (~used[candidates]).sum() < shots:
-            say(f"Too few unused scenes show {name!r}, so its support reuses some")
+            shortage = f"Too few unused scenes show {name!r}"
+            if not reuse:
+                raise UserError(f"{shortage}. Lower support.shots, or set support.reuse=True")
+            say(f"{shortage}, so its support reuses some")
         chosen = np.resize(candidates[np.argsort(used[candidates], kind="stable")], shots)
         used[chosen] = True
         drawn += [Shot(name, scenes[index]) for index in chosen]

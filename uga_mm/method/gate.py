@@ -7,6 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+# Of unit vectors whose mean has the length r, the mean ``1 - cos`` to that mean is 1 - r, and the
+# mean squared distance from it is 1 - r². These are the exponents.
+SPREADS = {"cosine": 1, "squared": 2}
+
 
 def class_totals(embedding: Tensor, label: Tensor, num_classes: int) -> Tensor:
     """(K, C + 1) each class's sum of unit embeddings, then its count; negative labels left out.
@@ -18,12 +22,11 @@ def class_totals(embedding: Tensor, label: Tensor, num_classes: int) -> Tensor:
     return totals.index_add_(0, label.clamp_min(-1) + 1, rows)[1:]
 
 
-def dispersion(totals: Tensor, min_points: int) -> Tensor:
-    """Mean over eligible classes of their points' mean ``1 - cos`` to the prototype; else NaN."""
+def dispersion(totals: Tensor, min_points: int, spread: str = "cosine") -> Tensor:
+    """Mean over eligible classes of their points' mean distance to the prototype; else NaN."""
     sums, counts = totals[:, :-1], totals[:, -1]
-    # The prototype points along the sum, so the cosines add up to the sum's length.
-    spread = 1 - sums.norm(dim=1) / counts
-    return spread.where(counts >= min_points, torch.nan).nanmean()
+    by_class = 1 - (sums.norm(dim=1) / counts) ** SPREADS[spread]
+    return by_class.where(counts >= min_points, torch.nan).nanmean()
 
 
 @dataclass

@@ -10,6 +10,10 @@ from torch import Tensor
 from uga_mm.method.features import PointFeatures
 from uga_mm.structures import IGNORE
 
+# NumPy's names for a quantile between two values, and which of the two then makes the cut. A
+# linear quantile lies below the larger value, so it drops what the smaller one would.
+INTERPOLATIONS = {"linear": torch.floor, "nearest": torch.round, "higher": torch.ceil}
+
 
 def predict(features: PointFeatures, row_scores: Tensor, num_base: int) -> Tensor:
     """Each point's best class by the (R, base + novel) scores, if that class is novel."""
@@ -23,16 +27,17 @@ def select(features: PointFeatures, pseudo: Tensor, prototypes: Tensor, threshol
     return pseudo.where(resembles[pseudo], IGNORE)
 
 
-def filter_uncertain(pseudo: Tensor, uncertainty: Tensor, quantile: float) -> Tensor:
+def filter_uncertain(
+    pseudo: Tensor, uncertainty: Tensor, quantile: float, interpolation: str = "linear"
+) -> Tensor:
     """UB-Filter: in each class, drop the points above its ``quantile`` of uncertainty."""
     order = uncertainty.argsort()
     order = order[pseudo[order].argsort(stable=True)]  # by class, then by uncertainty
     by_class = pseudo[order]
     first = torch.searchsorted(by_class, pseudo)
     count = torch.searchsorted(by_class, pseudo, right=True) - first
-    # The interpolated quantile lies below the next larger value, so it cuts where the value at
-    # its floor does. The small term keeps 0.29 * 100 from rounding down to 28.
-    rank = (quantile * (count - 1).double() + 1e-9).long()
+    place = (quantile * (count - 1).double()).round(decimals=6)  # 0.29 * 100 is not below 29
+    rank = INTERPOLATIONS[interpolation](place).long()
     return pseudo.where(uncertainty <= uncertainty[order[first + rank]], IGNORE)
 
 

@@ -13,7 +13,7 @@ from uga_mm.ops.voxels import group_by_voxel
 from uga_mm.registry import MODELS
 from uga_mm.structures import PointBatch
 
-_WIDTHS = {"color": 3, "normal": 3, "height": 1}
+_WIDTHS = {"color": 3, "color01": 3, "normal": 3, "height": 1}
 
 
 @MODELS.register_module()
@@ -22,21 +22,30 @@ class PointPreprocessor(BaseDataPreprocessor):
 
     Args:
         features: Its channels, of ``color``, ``normal`` and ``height`` above the lowest point.
+            ``color`` runs from -1 to 1; ``color01`` from 0 to 1, as in Pointcept since 1.6.
         mix_prob: How often a training batch's scenes are overlaid in pairs (Mix3D).
+        mix_keep: Whose point stays in a voxel that both occupy: a ``random`` one, or the ``first``.
     """
 
     def __init__(
-        self, features: Sequence[str] = ("color", "normal"), mix_prob: float = 0.0
+        self,
+        features: Sequence[str] = ("color", "normal"),
+        mix_prob: float = 0.0,
+        mix_keep: str = "random",
     ) -> None:
         super().__init__(non_blocking=True)
         if unknown := set(features) - set(_WIDTHS):
             raise UserError(f"Unknown features {sorted(unknown)}; known ones: {list(_WIDTHS)}")
+        if mix_keep not in ("random", "first"):
+            raise UserError(f"mix_keep is 'random' or 'first', not {mix_keep!r}")
         self.features = list(features)
         self.mix_prob = mix_prob
+        self.mix_keep = mix_keep
 
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
         scenes = self.cast_data(data["inputs"])  # field -> a tensor for each scene
         flat = {name: torch.cat(list(parts)) for name, parts in scenes.items()}
+        flat.update(color01=flat["color"] / 255)
         flat.update(color=flat["color"] / 127.5 - 1, height=flat["coord"][:, 2:])
         batch = PointBatch(
             sizes=tuple(len(coord) for coord in scenes["coord"]),
@@ -46,7 +55,7 @@ class PointPreprocessor(BaseDataPreprocessor):
             label=flat.get("label"),
         )
         if training and torch.rand(()) < self.mix_prob:
-            batch = overlay_pairs(batch)
+            batch = overlay_pairs(batch, self.mix_keep)
         return {"inputs": batch, "data_samples": data.get("data_samples")}
 
     def turn(self, coord: Tensor, feat: Tensor, angle: float) -> tuple[Tensor, Tensor]:
@@ -60,14 +69,15 @@ class PointPreprocessor(BaseDataPreprocessor):
         return coord @ rotation, torch.cat(parts, dim=1)
 
 
-def overlay_pairs(batch: PointBatch) -> PointBatch:
-    """Make scenes 0 and 1 one scene, and so on. A voxel that both occupy keeps either's point."""
+def overlay_pairs(batch: PointBatch, keep: str) -> PointBatch:
+    """Make scenes 0 and 1 one scene, and so on. A voxel that both occupy keeps one point."""
     assert batch.grid is not None and batch.label is not None
     pair_sizes = [sum(batch.sizes[i : i + 2]) for i in range(0, len(batch.sizes), 2)]
     kept = []
     for rows in torch.arange(len(batch.grid), device=batch.grid.device).split(pair_sizes):
         voxels = group_by_voxel(batch.grid[rows])
-        kept.append(rows[voxels.pick(torch.randint_like(voxels.count, 2))])
+        choice = torch.randint_like(voxels.count, 2) if keep == "random" else 0
+        kept.append(rows[voxels.pick(choice)])
     rows = torch.cat(kept)
     sizes = tuple(len(part) for part in kept)
     return PointBatch(

@@ -9,7 +9,7 @@ from mmcv.transforms import BaseTransform
 
 from uga_mm.datasets.transforms.base import Sample
 from uga_mm.errors import UserError
-from uga_mm.method.pseudo_labels import filter_uncertain, infill, select
+from uga_mm.method.pseudo_labels import INTERPOLATIONS, filter_uncertain, infill, select
 from uga_mm.method.uncertainty import MEASURES
 from uga_mm.registry import TRANSFORMS
 
@@ -30,18 +30,27 @@ class SelectionTransform(BaseTransform):
 class UBFilterTransform(BaseTransform):
     """Keep, of each novel class, the share ``quantile`` that the teacher is surest of."""
 
-    def __init__(self, measure: str = "entropy", quantile: float = 0.1) -> None:
+    def __init__(
+        self, measure: str = "entropy", quantile: float = 0.1, interpolation: str = "linear"
+    ) -> None:
         if measure not in MEASURES:
             raise UserError(f"UB-Filter's measure is one of {list(MEASURES)}, not {measure!r}")
         if not 0 <= quantile <= 1:
             raise UserError(f"UB-Filter's quantile lies between 0 and 1, not at {quantile}")
+        if interpolation not in INTERPOLATIONS:
+            raise UserError(
+                f"UB-Filter's interpolation is one of {list(INTERPOLATIONS)}, not {interpolation!r}"
+            )
+        self.interpolation = interpolation
         self.measure = MEASURES[measure]
         self.quantile = quantile
 
     def transform(self, results: Sample) -> Sample:
         by_row = self.measure(results["row_scores"] / results["teacher"].temperature)
         uncertainty = by_row[results["features"].index]
-        results["pseudo"] = filter_uncertain(results["pseudo"], uncertainty, self.quantile)
+        results["pseudo"] = filter_uncertain(
+            results["pseudo"], uncertainty, self.quantile, self.interpolation
+        )
         return results
 
 

@@ -40,6 +40,10 @@ class OneCycleWithBetas(_ParamScheduler):
             floor, distance = self.last_factor, (self.last_step - peak) / max(steps - 1 - peak, 1)
         height = (1 + math.cos(math.pi * distance)) / 2  # 1 at the peak, 0 at either end
         low, high = self.beta_range
+        beta = high - (high - low) * height
         for group in self.optimizer.param_groups:
-            group["betas"] = (high - (high - low) * height, group["betas"][1])
+            if "betas" in group:
+                group["betas"] = (beta, group["betas"][1])
+            elif "momentum" in group:
+                group["momentum"] = beta
         return [rate * (floor + (1 - floor) * height) for rate in self.base_values]

@@ -22,7 +22,9 @@ class PrecisionOptimWrapper(OptimWrapper):
     float16 on CUDA and bfloat16 elsewhere.
     """
 
-    def __init__(self, optimizer: torch.optim.Optimizer, dtype: str = "float32", **options: Any):
+    def __init__(
+        self, optimizer: torch.optim.Optimizer, dtype: str = "float32", **options: Any
+    ) -> None:
         super().__init__(optimizer, **options)
         self.device = optimizer.param_groups[0]["params"][0].device
         if dtype == "auto":

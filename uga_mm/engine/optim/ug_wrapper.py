@@ -1,5 +1,6 @@
 """UG-Update: the less certain an episode, the less it moves the model out of the base subspace."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -12,7 +13,7 @@ from torch import Tensor, nn
 from uga_mm.engine.distributed import unwrap
 from uga_mm.engine.optim.precision import PrecisionOptimWrapper
 from uga_mm.errors import UserError
-from uga_mm.method.gate import Gate, RunningMoments, class_totals, dispersion
+from uga_mm.method.gate import SPREADS, Gate, RunningMoments, class_totals, dispersion
 from uga_mm.method.subspace import decompose
 from uga_mm.registry import OPTIM_WRAPPERS
 
@@ -27,6 +28,7 @@ class UGOptimWrapper(PrecisionOptimWrapper):
         controlled: Prefixes of the names of the parameters φ.
         gate: Arguments of ``uga_mm.method.gate.Gate``.
         min_points: A novel class with fewer points in the episode is not eligible.
+        spread: How far a point lies from its prototype: ``cosine`` or ``squared`` distance.
         apply_to: ``gradient``, before clipping; or ``step``, the change that the optimizer made.
         fixed_scale: Use this s in every episode; 1 is the plain optimizer.
         basis_batches: How many base-task gradients ``GradientBasisHook`` makes the basis from.
@@ -38,6 +40,7 @@ class UGOptimWrapper(PrecisionOptimWrapper):
         controlled: Sequence[str] = ("decode_head.", "backbone.decoder.0."),
         gate: dict[str, Any] | None = None,
         min_points: int = 10,
+        spread: str = "cosine",
         apply_to: str = "gradient",
         fixed_scale: float | None = None,
         basis_batches: int = 64,
@@ -46,9 +49,12 @@ class UGOptimWrapper(PrecisionOptimWrapper):
         super().__init__(optimizer, **options)
         if apply_to not in ("gradient", "step"):
             raise UserError(f"apply_to is 'gradient' or 'step', not {apply_to!r}")
-        self.controlled = tuple(controlled)
+        if spread not in SPREADS:
+            raise UserError(f"spread is one of {list(SPREADS)}, not {spread!r}")
+        self.controlled = (controlled,) if isinstance(controlled, str) else tuple(controlled)
         self.gate = Gate(**(gate or {}))
         self.min_points = min_points
+        self.spread = spread
         self.apply_to = apply_to
         self.fixed_scale = fixed_scale
         self.basis_batches = basis_batches
@@ -83,15 +89,20 @@ class UGOptimWrapper(PrecisionOptimWrapper):
     def step(self, **options: Any) -> None:
         super().step(**options)
         self._totals.clear()  # also after an overflow, whose episode must leave no trace
+        if self._skips:
+            self._log(math.nan, math.nan, math.nan)  # or the last step's would be logged again
+
+    def _log(self, u_raw: float, u: float, s: float) -> None:
+        self.message_hub.update_scalars({"train/u_raw": u_raw, "train/u": u, "train/s": s})
 
     def update(self, **options: Any) -> None:
         totals = torch.stack(self._totals).sum(0)
         all_reduce(totals)  # every rank joins, with novel points or without
-        u_raw = float(dispersion(totals, self.min_points))
+        u_raw = float(dispersion(totals, self.min_points, self.spread))
         u, s = self.gate(u_raw)
         if self.fixed_scale is not None:
             s = self.fixed_scale
-        self.message_hub.update_scalars({"train/u_raw": u_raw, "train/u": u, "train/s": s})
+        self._log(u_raw, u, s)
 
         if self.apply_to == "gradient":
             for parameter in self._phi:

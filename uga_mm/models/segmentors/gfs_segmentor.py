@@ -82,8 +82,8 @@ class GFSSegmentor(BaseModel):
         for sample in samples or ():
             if sample.get("voxel_size", self.voxel_size) != self.voxel_size:
                 raise UserError(
-                    f"The data set has voxel_size={sample.voxel_size}, but the model would be tested "
-                    f"at model.voxel_size={self.voxel_size}. Set both to the same size."
+                    f"The data set has voxel_size={sample.voxel_size}, but the model would be "
+                    f"tested at model.voxel_size={self.voxel_size}. Set both to the same size."
                 )
         assert batch.label is not None
         embedding = self.extract_feat(batch)
