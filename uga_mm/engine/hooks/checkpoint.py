@@ -36,7 +36,9 @@ class RunCheckpointHook(Hook):
 
     def before_train_epoch(self, runner: Runner) -> None:
         # Here, the epoch before has been validated too, so resuming skips nothing.
-        if runner.epoch > self._first_epoch and runner.epoch % self.interval == 0:
+        due = runner.epoch > self._first_epoch and runner.epoch % self.interval == 0
+        # A checkpoint has no gradients, so it waits for an epoch that ends with a step.
+        if due and runner.optim_wrapper.should_update():
             runner.save_checkpoint(runner.work_dir, LATEST)
 
     def after_val_epoch(self, runner: Runner, metrics: Any = None) -> None:
