@@ -93,3 +93,10 @@ def test_turns_average_the_scene_turned_with_its_normals(model, scene):
         }
         turned = {**turned, **quarter}
     assert_predicts(model.test_step(collate(scene))[0], total / 4)
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_testing_is_random_only_when_the_published_shuffling_is_asked_for(model, scene, shuffle):
+    model.backbone.shuffle_in_test, model.voting = shuffle, False
+    runs = [model.test_step(collate(scene))[0].pred_pts_seg.confidence for _ in range(4)]
+    assert bool(torch.stack(runs).diff(dim=0).abs().max() > 1e-4) == shuffle

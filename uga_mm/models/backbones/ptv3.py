@@ -139,6 +139,7 @@ class PTv3(nn.Module):
         stem_kernel: int = 5,
         orders: Sequence[str] = ORDERS,
         shuffle_orders: bool = True,
+        shuffle_in_test: bool = False,
         drop_path: float = 0.3,
         norm_momentum: float = 0.01,
         backend: str = DEFAULT_BACKEND,
@@ -153,6 +154,7 @@ class PTv3(nn.Module):
         self.stem_kernel = stem_kernel
         self.orders = tuple(orders)
         self.shuffle_orders = shuffle_orders
+        self.shuffle_in_test = shuffle_in_test
         self.most_blocks = [max(pair) for pair in zip(enc_depths, (*dec_depths, 0), strict=True)]
         stage_outputs = (*dec_channels, enc_channels[-1])
         self.out_channels = stage_outputs[0]
@@ -188,7 +190,7 @@ class PTv3(nn.Module):
         curves = []
         for blocks in self.most_blocks:
             orders = list(self.orders)
-            if self.training and self.shuffle_orders:
+            if self.shuffle_orders if self.training else self.shuffle_in_test:
                 orders = [orders[i] for i in torch.randperm(len(orders))]
             curves.append(orders[:blocks])
         return build_plan(grid, sizes, curves, self.patch_size, self.stem_kernel, self.ops.look_up)
