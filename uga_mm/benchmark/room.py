@@ -82,7 +82,8 @@ def regions(grid: np.ndarray, count: int) -> np.ndarray:
 def teacher_output(room: Room) -> tuple[Tensor, Tensor, Tensor]:
     """Made-up (V, 512) features, class embeddings and novel support prototypes.
 
-    Features lie near their region's class, so that selection keeps it and infilling has work.
+    Features lie near their region's class. Selection keeps a fifth of the novel classes, which
+    leaves most unlabelled points to infilling.
     """
     generator = torch.Generator().manual_seed(0)
     text = F.normalize(torch.randn(len(CLASSES.names), 512, generator=generator), dim=1)
@@ -90,4 +91,6 @@ def teacher_output(room: Room) -> tuple[Tensor, Tensor, Tensor]:
     classes = torch.from_numpy(regions(room.grid, len(text)))
     for rows, members in zip(features.split(8192), classes.split(8192), strict=True):
         rows += text[members]  # in pieces, so that set-up does not raise the peak of memory
-    return features, text, text[len(CLASSES.base) :].clone()
+    prototypes = torch.randn(len(CLASSES.novel), 512, generator=generator)
+    prototypes[::5] = text[len(CLASSES.base) :: 5]
+    return features, text, prototypes

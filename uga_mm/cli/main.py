@@ -7,7 +7,15 @@ from importlib import import_module
 
 from uga_mm.errors import UserError
 
-COMMANDS = ("demo", "create_data", "train", "test", "run_protocol")
+COMMANDS = (
+    "demo",
+    "create_data",
+    "train",
+    "test",
+    "convert_checkpoint",
+    "run_protocol",
+    "benchmark",
+)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
