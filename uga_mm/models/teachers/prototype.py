@@ -7,6 +7,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from mmengine.device import get_device
+from scipy.spatial import KDTree
 from torch import Tensor
 
 from uga_mm.errors import UserError
@@ -22,20 +23,34 @@ from uga_mm.structures.scene import shift_to_origin
 
 @TEACHERS.register_module()
 class PrototypeTeacher(Teacher):
-    """Features are a segmentor's unit embeddings, and a class's score is the cosine to its mean.
+    """Features are a segmentor's embeddings, and a class's score is the cosine to its mean.
 
-    ``checkpoint`` defaults to the one that Phase 2 starts from.
+    Phase 1 pulls every embedding towards a base class, that of a novel object too. Whitening brings
+    back the faint directions that tell them apart, and averaging makes them describe the object.
+
+    Args:
+        checkpoint: By default, the one that Phase 2 starts from.
+        shrinkage: Whitening adds this share of the mean variance to each direction's; None is off.
+        neighbours: A voxel's feature is the mean over this many nearest voxels; 1 is off.
+        base_weight: Scales the base classes' scores. A novel guess on a base point is harmless,
+            since true labels win, but a base guess on a novel point loses a label.
     """
 
     def __init__(
         self,
         checkpoint: str | None = None,
+        shrinkage: float | None = 0.1,
+        neighbours: int = 48,
+        base_weight: float = 0.5,
         temperature: float = 0.1,
-        select_threshold: float = 0.9,
-        infill_threshold: float = 0.9,
+        select_threshold: float = 0.7,
+        infill_threshold: float = 0.85,
     ) -> None:
         super().__init__(temperature, select_threshold, infill_threshold)
         self._checkpoint = Path(checkpoint) if checkpoint else None
+        self.shrinkage = shrinkage
+        self.neighbours = neighbours
+        self.base_weight = base_weight
 
     def start_from(self, phase1_checkpoint: Path) -> None:
         self._checkpoint = self._checkpoint or phase1_checkpoint
@@ -52,7 +67,8 @@ class PrototypeTeacher(Teacher):
 
     def identity(self) -> Any:
         checkpoint = read_checkpoint(self.checkpoint)
-        return "PrototypeTeacher", checkpoint["meta"]["model"], digest(checkpoint["state_dict"])
+        model = checkpoint["meta"]["model"], digest(checkpoint["state_dict"])
+        return "PrototypeTeacher", model, self.shrinkage, self.neighbours
 
     @torch.no_grad()
     def encode(self, scene: Scene) -> dict[str, Tensor]:
@@ -60,9 +76,30 @@ class PrototypeTeacher(Teacher):
         inputs = {name: [torch.from_numpy(values)] for name, values in fields.items()}
         batch = self._model.data_preprocessor({"inputs": inputs})["inputs"]
         voxels = voxelize(batch.coord, self._model.voxel_size)
-        backbone = self._model.backbone
-        embedding = backbone(batch.feat[voxels.pick(0)], backbone.plan(voxels.grid, (len(voxels),)))
-        return {"table": F.normalize(embedding, dim=1).half(), "index": voxels.index.int()}
+        backbone, points = self._model.backbone, voxels.pick(0)
+        embedding = backbone(batch.feat[points], backbone.plan(voxels.grid, (len(voxels),)))
+        table = F.normalize(embedding, dim=1)
+        if self.shrinkage is not None:
+            table = F.normalize(whiten(table, self.shrinkage), dim=1)
+        table = F.normalize(local_mean(table, batch.coord[points], self.neighbours), dim=1)
+        return {"table": table.half(), "index": voxels.index.int()}
 
     def class_embeddings(self, classes: ClassSplit, prototypes: Tensor) -> Tensor:
-        return F.normalize(prototypes, dim=1)
+        embeddings = F.normalize(prototypes, dim=1)
+        embeddings[: len(classes.base)] *= self.base_weight
+        return embeddings
+
+
+def whiten(rows: Tensor, shrinkage: float) -> Tensor:
+    """ZCA whitening: it keeps the axes, so the results of different scenes stay comparable."""
+    centred = (rows - rows.mean(0)).double()
+    variance, axes = torch.linalg.eigh(centred.T @ centred / len(rows))
+    deviation = (variance + shrinkage * variance.mean()).clamp_min(1e-12).sqrt()
+    return (centred @ ((axes / deviation) @ axes.T)).float()
+
+
+def local_mean(rows: Tensor, coord: Tensor, neighbours: int) -> Tensor:
+    places = coord.cpu().numpy()
+    _, nearest = KDTree(places).query(places, min(neighbours, len(places)))
+    bags = torch.from_numpy(nearest).view(len(places), -1).to(rows.device)
+    return F.embedding_bag(bags, rows, mode="mean")
