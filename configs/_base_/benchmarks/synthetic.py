@@ -4,7 +4,7 @@ _base_ = ["../datasets/scenes.py", "../models/ptv3_small.py"]
 scenes = dict(
     data_root="$UGA_DATA/synthetic",
     classes="synthetic",
-    voxel_size=0.1,
+    voxel_size=0.14,
     create_with="synthetic",
 )
 model = dict(classes=scenes["classes"], voxel_size=scenes["voxel_size"])
