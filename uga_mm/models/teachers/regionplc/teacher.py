@@ -16,6 +16,7 @@ from uga_mm.method.teacher import Teacher
 from uga_mm.models.teachers.image_text import ImageTextModel
 from uga_mm.models.teachers.regionplc.network import TEXT_CHANNELS, RegionPLC
 from uga_mm.models.teachers.regionplc.weights import find_clip, find_weights, load_network
+from uga_mm.ops.backends import DEFAULT_BACKEND
 from uga_mm.registry import TEACHERS
 from uga_mm.structures import ClassSplit, Scene
 from uga_mm.structures.scene import shift_to_origin
@@ -38,7 +39,7 @@ class RegionPLCTeacher(Teacher):
         self,
         weights: str = "ZhaochongAn/GFS_VL",
         text_model: str = "openai/clip-vit-base-patch32",
-        backend: str = "torch",
+        backend: str = DEFAULT_BACKEND,
         temperature: float = 1.0,
         select_threshold: float = 0.6,
         infill_threshold: float = 0.95,
