@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 import torch
+import yaml
 from mmengine.optim import build_optim_wrapper
 from mmengine.registry import DefaultScope
 
 from tests.tiny import MODEL
 from uga_mm.apis import init_model, load_config
+from uga_mm.apis.config import SHIPPED
 from uga_mm.datasets.transforms.base import build_pipeline
 from uga_mm.registry import TEACHERS
 from uga_mm.structures import ClassSplit
@@ -88,3 +90,11 @@ def test_a_large_scene_is_cut_to_one_point_in_each_of_102400_voxels():
     assert len(scene["grid"]) == len(scene["grid"].unique(dim=0)) == 102_400
     within_voxel = scene["coord"] - 0.02 * scene["grid"]
     assert torch.all(within_voxel.amax(0) - within_voxel.amin(0) < 0.0201)
+
+
+def test_the_model_index_lists_only_files_that_exist():
+    root = SHIPPED.parent
+    for metafile in yaml.safe_load((root / "model-index.yml").read_text())["Import"]:
+        content = yaml.safe_load((root / metafile).read_text())
+        assert all((root / entry["README"]).is_file() for entry in content["Collections"])
+        assert all((root / entry["Config"]).is_file() for entry in content["Models"])
