@@ -3,9 +3,8 @@ import shutil
 
 import numpy as np
 import pytest
-import torch
 
-from tests.tiny import GFS_VL, PRETRAIN
+from tests.tiny import GFS_VL, PRETRAIN, assert_same_weights
 from uga_mm.apis import evaluate, protocol, run_protocol, train
 from uga_mm.apis.config import find_config
 from uga_mm.apis.experiment import Experiment
@@ -32,11 +31,6 @@ def variant(path, of, text=""):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(f"_base_ = [{str(find_config(of).resolve())!r}]\n{text}")
     return str(path)
-
-
-def assert_same_weights(first, second):
-    states = [read_checkpoint(path)["state_dict"] for path in (first, second)]
-    torch.testing.assert_close(*states, rtol=0, atol=0)
 
 
 def test_runs_equal_separate_commands_and_are_made_once(tiny, options, tmp_path, trainings, capsys):

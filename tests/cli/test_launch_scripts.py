@@ -8,12 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
-import torch
 
-from tests.tiny import GFS_VL
+from tests.tiny import GFS_VL, assert_same_weights
 from uga_mm.apis import evaluate, run_protocol
 from uga_mm.cli.main import main
-from uga_mm.io.checkpoint import read_checkpoint
 
 TOOLS = Path(__file__).parents[2] / "tools"
 
@@ -78,8 +76,7 @@ def test_slurm_and_torchrun_train_alike_on_two_cpu_ranks(launch, tiny, tmp_path,
     launch("torchrun.sh", 2, *protocol, *options)
     entry = json.loads((tmp_path / "out/results.json").read_text())[GFS_VL]
     models = [tmp_path / "slurm/model.pth", tmp_path / "out" / entry["models"][1]]
-    by_slurm, by_torchrun = (read_checkpoint(path)["state_dict"] for path in models)
-    torch.testing.assert_close(by_slurm, by_torchrun, rtol=0, atol=0)
+    assert_same_weights(*models)
     alone = evaluate(tiny.config(GFS_VL, tmp_path / "alone"), models[0])
     assert entry["runs"][1]["IoU"] == pytest.approx(alone["IoU"], abs=0.05)
 

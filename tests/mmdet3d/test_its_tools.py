@@ -7,13 +7,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-import torch
 
-from tests.tiny import PRETRAIN, UGA
+from tests.tiny import PRETRAIN, UGA, assert_same_weights
 from uga_mm.apis import evaluate, train
 from uga_mm.apis.config import find_config
 from uga_mm.errors import UserError
-from uga_mm.io.checkpoint import read_checkpoint
 
 
 @pytest.fixture
@@ -38,20 +36,15 @@ def run(command, monkeypatch):
     return call
 
 
-def assert_same_model(folder, expected):
-    states = [read_checkpoint(path)["state_dict"] for path in (folder / "model.pth", expected)]
-    torch.testing.assert_close(*states)
-
-
 def test_both_phases_and_the_test_equal_ours(tiny, command, run, tmp_path):
     first, second = tmp_path / "1", tmp_path / "2"
     subprocess.run([sys.executable, *command("train.py", PRETRAIN, first)], check=True)
-    assert_same_model(first, train(tiny.config(PRETRAIN, tmp_path / "ours1")))
+    assert_same_weights(first / "model.pth", train(tiny.config(PRETRAIN, tmp_path / "ours1")))
 
     start = {"load_from": str(first / "model.pth")}
     run("train.py", UGA, second, options=start)
     cfg = tiny.config(UGA, tmp_path / "ours2", start)
-    assert_same_model(second, train(cfg))
+    assert_same_weights(second / "model.pth", train(cfg))
 
     run("test.py", UGA, second, second / "model.pth")
     scores = json.loads((second / "metrics.json").read_text())
@@ -65,7 +58,7 @@ def test_phase2_resumes_with_the_teacher_it_began_with(tiny, run, tmp_path, form
     arguments = {"bare": ["--resume"], "path": ["--resume", begun / "latest.pth"], "option": []}
     run("train.py", UGA, folder, *arguments[form], options={"resume": "auto"})
     assert not (folder / "earlier_1").exists()
-    assert_same_model(folder, train(tiny.config(UGA, tmp_path / "unbroken")))
+    assert_same_weights(folder / "model.pth", train(tiny.config(UGA, tmp_path / "unbroken")))
 
 
 def test_resume_never_starts_phase2_from_another_model(tiny, run, tmp_path):
