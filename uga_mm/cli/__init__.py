@@ -1,1 +1,1 @@
-"""The commands. Each module has ``add_arguments`` and ``run``, and imports torch only in ``run``."""
+"""The commands. Each has ``add_arguments`` and ``run``, and imports torch only in ``run``."""
