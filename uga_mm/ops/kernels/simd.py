@@ -1,25 +1,25 @@
 """A Numba type for one register of float32s, with ``+ - * /``; numbers mix in as constants."""
 
 import operator
+import platform
 from collections.abc import Callable
 from typing import Any
 
-import llvmlite.binding
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from uga_mm.ops.kernels.launch import inline
 
-FEATURES = (
-    llvmlite.binding.get_host_cpu_features().flatten()
-    if config.CPU_FEATURES is None
-    else config.CPU_FEATURES
-).split(",")
+FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(
+    ","
+)
+_ARM = "+neon" in FEATURES or platform.machine().lower() in ("arm64", "aarch64")
 # Floats in a register, and registers: AVX-512, AVX, Arm, and SSE.
 LANES = 16 if "+avx512f" in FEATURES else 8 if "+avx" in FEATURES else 4
-REGISTERS = 32 if "+avx512f" in FEATURES or "+neon" in FEATURES else 16
+REGISTERS = 32 if "+avx512f" in FEATURES or _ARM else 16
 
 FLOAT = ir.FloatType()
 INT32 = ir.IntType(32)
