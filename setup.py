@@ -32,6 +32,7 @@ setup(
         "matplotlib>=3.8",
         "trimesh>=4.4",
         "transformers>=4.40",
+        "huggingface_hub>=0.23",
         "sentencepiece>=0.2",
         "protobuf>=4",
     ],

@@ -93,7 +93,7 @@ def label_points(
             "pasted": pasted.to(device),
         }
     )
-    final = results.get("infilled", results["pseudo"])
+    final = results["infilled" if "infilled" in results else "pseudo"]
     unlabelled = torch.full_like(label, IGNORE)
     return {
         "target": pseudo_labels.merge(label, final, num_base),

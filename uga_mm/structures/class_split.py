@@ -48,7 +48,8 @@ class ClassSplit:
                 raise UserError(f"Unknown class split {spec!r}; known ones: {', '.join(known)}")
             return cls.of(known[spec])
         fields: dict[str, Any] = {"stored": [*spec["base"], *spec["novel"]], **spec}
-        return cls(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()})
+        fields = {k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}
+        return cls(**fields)
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -25,7 +25,7 @@ class ShiftToOrigin(BaseTransform):
 class CenterXY(BaseTransform):
     def transform(self, results: Sample) -> Sample:
         low, high = bounds(results["coord"])
-        results["coord"] = results["coord"] - (low + high) * np.float32([0.5, 0.5, 0])
+        results["coord"] = results["coord"] - (low + high) * np.array([0.5, 0.5, 0], np.float32)
         return results
 
 

@@ -86,6 +86,9 @@ class ImageTextModel:
         import transformers
         from safetensors import SafetensorError
 
+        # SigLIP's default config draws warnings that no user can act on.
+        verbosity = transformers.logging.get_verbosity()
+        transformers.logging.set_verbosity_error()
         try:
             with torch.random.fork_rng(devices=[]):  # building layers draws initial weights
                 yield transformers
@@ -93,6 +96,8 @@ class ImageTextModel:
             raise UserError(
                 f"Cannot load the model in {self.folder}; fetch it again if it is damaged: {error}"
             ) from error
+        finally:
+            transformers.logging.set_verbosity(verbosity)
 
 
 def _holds_model(folder: Path) -> bool:
