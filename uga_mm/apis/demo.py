@@ -22,10 +22,11 @@ def run_demo(work_dir: Path) -> dict[str, Any]:
         train(load_config(cfg.pretrain_config, {"work_dir": str(phase1.parent), "resume": True}))
 
     say("3/4  Phase 2: learning each novel class from one room, with UGA")
+    cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None  # the test scores the same rooms
     model = train(cfg)
 
     say("4/4  Testing on unseen rooms")
     cfg.default_hooks.pictures = {"type": "PictureHook", "out_dir": str(work_dir), "max_scenes": 1}
     report = evaluate(cfg, model)
-    say(f"Picture: {next(work_dir.glob('*.png'))}")
+    say(f"Picture: {next(work_dir.resolve().glob('*.png'))}")
     return report

@@ -13,3 +13,9 @@ train_dataloader = dict(batch_size=2, num_workers=0, dataset=dict(scenes, split=
 val_dataloader = dict(num_workers=0, dataset=dict(scenes, split="val"))
 test_dataloader = dict(num_workers=0, dataset=dict(scenes, split="val"))
 del scenes
+
+# One shot shows one colour of its class, so a strong colour shift makes the model go by shape.
+for step in _base_.train_dataloader.dataset.pipeline:
+    if step.type == "RandomColorShift":
+        step.ratio = 0.25
+del step
