@@ -80,17 +80,21 @@ def label_points(
 ) -> dict[str, Tensor]:
     """(N,) ``target``; and ``context``, what a point gets when pasted beside a support mask."""
     device = features.table.device
-    label, num_base = label.to(device), len(class_embeddings) - len(support_prototypes)
-    row_scores = features.table @ class_embeddings.to(device).T
+    label, pasted, class_embeddings, support_prototypes = (
+        tensor.to(device, non_blocking=tensor.is_cpu)  # a blocking copy would wait for the GPU
+        for tensor in (label, pasted, class_embeddings, support_prototypes)
+    )
+    num_base = len(class_embeddings) - len(support_prototypes)
+    row_scores = features.row_products(class_embeddings)
     results = pipeline(
         {
             "teacher": teacher,
             "features": features,
             "row_scores": row_scores,
-            "support_prototypes": support_prototypes.to(device),
+            "support_prototypes": support_prototypes,
             "pseudo": pseudo_labels.predict(features, row_scores, num_base),
             "labelled": label != IGNORE,
-            "pasted": pasted.to(device),
+            "pasted": pasted,
         }
     )
     final = results["infilled" if "infilled" in results else "pseudo"]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from mmengine.optim import DefaultOptimWrapperConstructor
 from torch import nn
 
@@ -14,6 +15,14 @@ class GroupedOptimWrapperConstructor(DefaultOptimWrapperConstructor):
 
     The optimizer then updates hundreds of tensors in a few calls.
     """
+
+    def __call__(self, model: nn.Module) -> Any:
+        # Fused Adam makes one pass over memory, where the plain one makes one for each operation.
+        is_adam = self.optimizer_cfg["type"] in ("Adam", "AdamW")
+        can_fuse = torch.__version__ >= "2.4" or next(model.parameters()).is_cuda
+        if is_adam and can_fuse and "foreach" not in self.optimizer_cfg:
+            self.optimizer_cfg = {"fused": True, **self.optimizer_cfg}
+        return super().__call__(model)
 
     def add_params(
         self, params: list[dict[str, Any]], module: nn.Module, prefix: str = "", **options: Any
