@@ -48,12 +48,14 @@ setup(
         ],
         "spconv-cu120": ["spconv-cu120>=2.3.6", "numpy<2"],  # Python 3.11 or older
         "spconv-cu126": ["spconv-cu126>=2.3.8"],
+        "triton": ["triton>=3.6"],  # torch's CUDA builds for Linux bring it, from 2.10 on
         "dev": [
             "pytest",
             "ruff",
             "mypy",
             "import-linter",
             "tensorboard",
+            "triton>=3.6; sys_platform == 'linux' and platform_machine in 'x86_64 aarch64'",
             # The CPU build, where it has wheels. It shares its folder with the CUDA builds.
             "spconv>=2.3.8; sys_platform == 'linux' and platform_machine == 'x86_64' "
             "and python_version < '3.14'",

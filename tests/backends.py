@@ -1,4 +1,4 @@
-"""Runs a test on each back end that is installed."""
+"""Runs a test on each back end that is installed and computes on a CPU."""
 
 import pytest
 
@@ -6,7 +6,7 @@ from uga_mm.errors import UserError
 from uga_mm.ops.backends import _BACKENDS, get_backend
 
 
-@pytest.fixture(params=list(_BACKENDS))
+@pytest.fixture(params=[name for name in _BACKENDS if name != "triton"])  # see tests/gpu
 def backend(request):
     try:
         get_backend(request.param)

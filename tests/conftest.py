@@ -1,4 +1,10 @@
+import os
+
 import pytest
+import torch
+
+# Triton reads this as it is imported, which torch may do at any time.
+os.environ.setdefault("TRITON_INTERPRET", "0" if torch.cuda.is_available() else "1")
 
 from tests.tiny import Tiny, create_rooms
 

@@ -3,3 +3,4 @@ import torch
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"

@@ -18,7 +18,7 @@ from uga_mm.models.loading import describe_model, load_weights
 # Phase 2 continues Phase 1's network on the same data and machine, so these settings are common...
 _COMMON = (
     *("model", "train_dataloader", "val_dataloader"),
-    *("launcher", "env_cfg", "custom_imports", "visualizer", "log_level"),
+    *("launcher", "env_cfg", "custom_imports", "visualizer", "log_level", "sync_bn"),
 )
 # ...but for these, which belong to one phase's method or to the test.
 _PHASE2 = (

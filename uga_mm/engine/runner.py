@@ -50,7 +50,16 @@ class UGARunner(Runner):
         join_ranks(self.launcher, env_cfg)
         super().setup_env(env_cfg)
 
+    @staticmethod
+    def build_dataloader(dataloader: Any, *args: Any, **options: Any) -> Any:
+        if isinstance(dataloader, dict) and torch.cuda.is_available():
+            # Only from pinned memory does the copy to the GPU overlap with its work.
+            dataloader = {"pin_memory": True, **dataloader}
+        return Runner.build_dataloader(dataloader, *args, **options)
+
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
+        if self.distributed and not torch.cuda.is_available() and self.cfg.get("sync_bn"):
+            raise UserError("sync_bn needs GPUs: torch does not synchronize BatchNorm on CPUs")
         if self.distributed and not torch.cuda.is_available() and model_wrapper_cfg is None:
             return wrap_for_cpu_ranks(model, self.cfg.get("find_unused_parameters", False))
         return super().wrap_model(model_wrapper_cfg, model)

@@ -24,7 +24,8 @@ def plain(value: Any) -> Any:
 def describe_model(config: Mapping[str, Any]) -> dict[str, Any]:
     """A segmentor's config as a checkpoint keeps it: whole, and not tied to this machine."""
     description = plain({**config, "classes": ClassSplit.of(config["classes"]).to_dict()})
-    description["backbone"].pop("backend", None)
+    for option in ("backend", "with_cp"):
+        description["backbone"].pop(option, None)
     return description
 
 

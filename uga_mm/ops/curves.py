@@ -1,5 +1,6 @@
 """Space-filling curves: z-order and Hilbert's, each also with x and y swapped."""
 
+from collections.abc import Callable
 from functools import cache
 
 import torch
@@ -8,19 +9,27 @@ from torch import Tensor
 ORDERS = ("z", "z-trans", "hilbert", "hilbert-trans")
 MAX_DEPTH = 16  # three of these, and a scene number above them, fit an int64
 
+Encode = Callable[[Tensor, int, str], Tensor]
+
 
 def encode(grid: Tensor, depth: int, order: str) -> Tensor:
     """(N,) int64 positions along the curve of (N, 3) coordinates below ``2 ** depth``.
 
     A cell's code is that of any voxel in it, shifted right by 3 bits a level.
     """
-    if order not in ORDERS:
-        raise ValueError(f"Unknown order {order!r}; expected one of {ORDERS}")
+    swapped, hilbert = parse_order(order)
     x, y, z = _spread_table(grid.device).take(grid.long()).unbind(1)
-    if order.endswith("-trans"):
+    if swapped:
         x, y = y, x
     code = x << 2 | y << 1 | z
-    return _hilbert_from_z(code, depth) if order.startswith("hilbert") else code
+    return _hilbert_from_z(code, depth) if hilbert else code
+
+
+def parse_order(order: str) -> tuple[bool, bool]:
+    """Whether x and y are swapped, and whether the curve is Hilbert's."""
+    if order not in ORDERS:
+        raise ValueError(f"Unknown order {order!r}; expected one of {ORDERS}")
+    return order.endswith("-trans"), order.startswith("hilbert")
 
 
 @cache
@@ -33,7 +42,7 @@ def _spread_table(device: torch.device) -> Tensor:
 
 
 def _hilbert_from_z(z_code: Tensor, depth: int) -> Tensor:
-    table = _hilbert_table(z_code.device)
+    table = hilbert_table(z_code.device)
     state = torch.zeros_like(z_code)
     code = torch.zeros_like(z_code)
     for level in reversed(range(depth)):
@@ -44,7 +53,7 @@ def _hilbert_from_z(z_code: Tensor, depth: int) -> Tensor:
 
 
 @cache
-def _hilbert_table(device: torch.device) -> Tensor:
+def hilbert_table(device: torch.device) -> Tensor:
     """Skilling's transform as an automaton: ``table[8 * state + octant] = 8 * next + digit``.
 
     Each level's bits exchange and invert the axes of all lower levels. A state is the sum of those

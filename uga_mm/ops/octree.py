@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from uga_mm.ops.curves import encode
+from uga_mm.ops.curves import Encode, encode
 from uga_mm.ops.voxels import grid_depth
 
 
@@ -49,17 +49,18 @@ def build_octree(
     num_levels: int,
     finest_kernel: int = 3,
     look_up: LookUp = look_up,
+    encode: Encode = encode,
 ) -> tuple[Tensor, list[Level]]:
     """Sort distinct voxels into z-order; return that permutation and the levels, finest first.
 
     Every level has 3³ neighbours, and the finest also those of ``finest_kernel`` (1, 3 or 5).
-    A back end may bring its own ``look_up``.
+    A back end may bring its own ``look_up`` and ``encode``.
     """
     if finest_kernel not in (1, 3, 5):
         raise ValueError(f"A kernel's size is 1, 3 or 5, not {finest_kernel}")
     depth = grid_depth(grid)
     height = max(depth, num_levels)
-    scene = torch.repeat_interleave(torch.tensor(sizes)).to(grid.device)
+    scene = torch.repeat_interleave(torch.tensor(sizes, device=grid.device))
     key, order = (scene << 3 * height | encode(grid, depth, "z")).sort()
     if (key[1:] == key[:-1]).any():
         raise ValueError("Two points of one scene share a voxel")

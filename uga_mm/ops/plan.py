@@ -4,11 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from uga_mm.ops.curves import encode
+from uga_mm.ops.curves import Encode, encode
 from uga_mm.ops.octree import Level, LookUp, build_octree, look_up
 from uga_mm.ops.voxels import invert
+
+
+@dataclass(frozen=True)
+class PackedRuns:
+    """The same runs end to end, without their filling: T members in all."""
+
+    members: Tensor  # (T,) voxel numbers
+    slot: Tensor  # (V,) the place in ``members`` whose output each voxel takes
+    bounds: Tensor  # (R + 1,) int32, where each run begins, and then T
+    longest: int
 
 
 @dataclass(frozen=True)
@@ -23,6 +34,7 @@ class Runs:
     slot: Tensor  # (V,) the place in flattened ``members`` whose output each voxel takes
     is_key: Tensor | None  # (R, L) bool; None where all are
     spans: Tensor  # (R, 2) where the members that take its output begin, and where its keys end
+    packed: PackedRuns | None = None  # on a GPU
 
 
 @dataclass(frozen=True)
@@ -40,14 +52,17 @@ def build_plan(
     patch_size: int,
     stem_kernel: int,
     look_up: LookUp = look_up,
+    encode: Encode = encode,
 ) -> Plan:
     """``curves`` names, for each level, the orders that its attention will use."""
-    order, levels = build_octree(grid, sizes, len(curves), stem_kernel, look_up)
-    runs = [_runs(level, names, patch_size) for level, names in zip(levels, curves, strict=True)]
+    order, levels = build_octree(grid, sizes, len(curves), stem_kernel, look_up, encode)
+    runs = [
+        _runs(level, names, patch_size, encode) for level, names in zip(levels, curves, strict=True)
+    ]
     return Plan(order, invert(order), levels, runs)
 
 
-def _runs(level: Level, curves: Sequence[str], patch_size: int) -> list[Runs]:
+def _runs(level: Level, curves: Sequence[str], patch_size: int, encode: Encode) -> list[Runs]:
     along_any_curve = cut_into_runs(level.scene, patch_size)
     runs = []
     for curve in curves:
@@ -55,7 +70,16 @@ def _runs(level: Level, curves: Sequence[str], patch_size: int) -> list[Runs]:
         order = (level.scene << 3 * level.depth | code).argsort()
         members, slot = order[along_any_curve.members], along_any_curve.slot[invert(order)]
         runs.append(replace(along_any_curve, members=members, slot=slot))
-    return runs
+    return runs if level.grid.is_cpu else [replace(each, packed=pack(each)) for each in runs]
+
+
+def pack(runs: Runs) -> PackedRuns:
+    length = runs.members.shape[1]
+    bounds = F.pad(runs.spans[:, 1].cumsum(0), (1, 0))
+    if runs.is_key is None:
+        return PackedRuns(runs.members.flatten(), runs.slot, bounds.int(), length)
+    slot = bounds[runs.slot // length] + runs.slot % length
+    return PackedRuns(runs.members[runs.is_key], slot, bounds.int(), length)
 
 
 def cut_into_runs(scene: Tensor, patch_size: int) -> Runs:

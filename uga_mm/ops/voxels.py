@@ -40,7 +40,9 @@ def grid_depth(grid: Tensor) -> int:
 
 def voxelize(coord: Tensor, size: float) -> Voxels:
     """Voxels of ``floor(coord / size)``, less its minimum."""
-    grid = coord.to(torch.float64, copy=True).div_(size).floor_().long()
+    # By a plain number CUDA would multiply with its reciprocal, which moves points on a border.
+    edge = coord.new_full((), size, dtype=torch.float64)
+    grid = coord.to(torch.float64, copy=True).div_(edge).floor_().long()
     lowest = torch.stack([column.min() for column in grid.unbind(1)])  # quicker than amin(0)
     return group_by_voxel(grid.sub_(lowest))
 

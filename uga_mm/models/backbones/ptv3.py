@@ -1,12 +1,13 @@
 """Point Transformer V3 (Wu et al., CVPR 2024)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from uga_mm.errors import UserError
 from uga_mm.models.backbones.layers import PointBatchNorm, SparseConv, keep_factors
@@ -59,10 +60,19 @@ class Block(nn.Module):
 
 
 class Blocks(nn.ModuleList):
+    def __init__(self, blocks: Iterable[nn.Module], with_cp: bool = False) -> None:
+        super().__init__(blocks)
+        self.with_cp = with_cp
+
     def forward(self, x: Tensor, conv_input: Tensor, plan: Plan, level: int) -> Tensor:
         runs = plan.runs[level]
         for number, block in enumerate(self):
-            x = conv_input = block(x, conv_input, plan.levels[level], runs[number % len(runs)])
+            inputs = (x, conv_input, plan.levels[level], runs[number % len(runs)])
+            if self.with_cp and self.training:
+                # A block has no BatchNorm to update twice, and its random state is replayed.
+                x = conv_input = checkpoint(block, *inputs, use_reentrant=False)
+            else:
+                x = conv_input = block(*inputs)
         return x
 
 
@@ -124,6 +134,7 @@ class PTv3(nn.Module):
     """The defaults are the published model's. Per-stage sizes go from fine to coarse.
 
     Call ``plan`` once for a set of voxels, then the module for any features on them.
+    ``with_cp`` saves memory in training: each block is computed again in the backward pass.
     """
 
     def __init__(
@@ -143,6 +154,7 @@ class PTv3(nn.Module):
         drop_path: float = 0.3,
         norm_momentum: float = 0.01,
         backend: str = DEFAULT_BACKEND,
+        with_cp: bool = False,
     ) -> None:
         super().__init__()
         if not len(enc_channels) == len(enc_depths) == len(dec_channels) + 1 == len(dec_depths) + 1:
@@ -162,9 +174,8 @@ class PTv3(nn.Module):
         norm = partial(PointBatchNorm, eps=1e-3, momentum=norm_momentum)
 
         def blocks(channels: int, rates: Tensor) -> Blocks:
-            return Blocks(
-                Block(channels, rate, head_channels, mlp_ratio, backend) for rate in rates.tolist()
-            )
+            shape = (head_channels, mlp_ratio, backend)
+            return Blocks([Block(channels, rate, *shape) for rate in rates.tolist()], with_cp)
 
         def drop_rates(depths: Sequence[int]) -> Sequence[Tensor]:
             return torch.linspace(0, drop_path, sum(depths)).split(list(depths))
@@ -193,7 +204,13 @@ class PTv3(nn.Module):
             if self.shuffle_orders if self.training else self.shuffle_in_test:
                 orders = [orders[i] for i in torch.randperm(len(orders))]
             curves.append(orders[:blocks])
-        return build_plan(grid, sizes, curves, self.patch_size, self.stem_kernel, self.ops.look_up)
+        ops = self.ops
+        plan = build_plan(
+            grid, sizes, curves, self.patch_size, self.stem_kernel, ops.look_up, ops.encode
+        )
+        for level in plan.levels:
+            ops.prepare(level)
+        return plan
 
     def forward(self, feat: Tensor, plan: Plan) -> Tensor:
         """(V, in_channels) to (V, out_channels), both in the order of the plan's input."""

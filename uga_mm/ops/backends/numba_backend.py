@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import Function, once_differentiable
 
-from uga_mm.ops.backends.torch_backend import Affine, TorchBackend, matmul_dtype
+from uga_mm.ops.backends import cuda_convolution, get_backend
+from uga_mm.ops.backends.torch_backend import Affine, TorchBackend, matmul_dtype, require_shape
 from uga_mm.ops.kernels import attention, conv, dense, neighbours, norm, pooling
 from uga_mm.ops.octree import Level
 from uga_mm.ops.plan import Runs
@@ -26,10 +27,16 @@ class NumbaBackend(TorchBackend):
             return super().look_up(around, siblings, places, voxels)
         return neighbours.look_up(around, siblings, places, voxels)
 
+    def prepare(self, level: Level) -> None:
+        if level.grid.is_cuda:
+            get_backend(cuda_convolution()).prepare(level)
+
     def conv(self, x: Tensor, weight: Tensor, bias: Tensor | None, level: Level) -> Tensor:
+        if x.is_cuda:
+            return get_backend(cuda_convolution()).conv(x, weight, bias, level)
         if not _covered(x, len(weight), x.shape[1] if x.requires_grad else 0):
             return super().conv(x, weight, bias, level)
-        _require_shape(x, len(level), weight.shape[4])
+        require_shape(x, len(level), weight.shape[4])
         return _Conv.apply(
             *_float32(x, weight.flatten(1, 3), bias), level.neighbours[weight.shape[1]]
         )
@@ -37,20 +44,20 @@ class NumbaBackend(TorchBackend):
     def attention(self, qkv: Tensor, runs: Runs, heads: int) -> Tensor:
         if not _covered(qkv) or qkv.shape[1] != 3 * heads * attention.HEAD:
             return super().attention(qkv, runs, heads)
-        _require_shape(qkv, len(runs.slot), qkv.shape[1])
+        require_shape(qkv, len(runs.slot), qkv.shape[1])
         return _Attention.apply(*_float32(qkv), runs)
 
     def max_pool(self, x: Tensor, level: Level) -> Tensor:
         if not _covered(x, x.shape[1]):
             return super().max_pool(x, level)
-        _require_shape(x, len(level), x.shape[1])
+        require_shape(x, len(level), x.shape[1])
         return _MaxPool.apply(*_float32(x), level.siblings)
 
     def add_norm(self, residual: Tensor, x: Tensor, norm: Affine) -> Tensor:
         if not _covered(x, x.shape[1]):
             return super().add_norm(residual, x, norm)
-        _require_shape(x, len(residual), len(norm.weight))
-        _require_shape(residual, *x.shape)
+        require_shape(x, len(residual), len(norm.weight))
+        require_shape(residual, *x.shape)
         return _AddNorm.apply(*_float32(residual, x, torch.stack([norm.weight, norm.bias])))
 
     def dense(
@@ -65,12 +72,12 @@ class NumbaBackend(TorchBackend):
             return super().dense(x, layers, norm, residual, keep)
         width = x.shape[1]
         for layer in layers:
-            _require_shape(layer.weight, len(layer.bias), width)
+            require_shape(layer.weight, len(layer.bias), width)
             width = len(layer.bias)
-        _require_shape(residual, len(x), width)
-        _require_shape(keep, len(x), 1)
+        require_shape(residual, len(x), width)
+        require_shape(keep, len(x), 1)
         affine = None if norm is None else torch.stack([norm.weight, norm.bias])
-        _require_shape(affine, 2, x.shape[1])
+        require_shape(affine, 2, x.shape[1])
         hidden = (layers[0].weight, layers[0].bias) if len(layers) == 2 else (None, None)
         weights = (affine, *hidden, layers[-1].weight, layers[-1].bias)
         other_residual = None if residual is x else residual
@@ -83,12 +90,6 @@ def _covered(x: Tensor, *widths: int) -> bool:
 
 def _autocasting() -> bool:
     return matmul_dtype(torch.empty(0, dtype=torch.float32)) != torch.float32
-
-
-def _require_shape(tensor: Tensor | None, *shape: int) -> None:
-    """Kernels do not check their bounds."""
-    if tensor is not None and tensor.shape != shape:
-        raise ValueError(f"Expected a tensor of shape {shape}, not {tuple(tensor.shape)}")
 
 
 def _float32(*tensors: Tensor | None) -> list[Tensor | None]:

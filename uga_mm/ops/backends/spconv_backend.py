@@ -29,6 +29,11 @@ _PAIRS = WeakIdKeyDictionary()  # by neighbour table, for as long as that lives
 
 
 class SpconvBackend(TorchBackend):
+    def prepare(self, level: Level) -> None:
+        for neighbours in level.neighbours.values():
+            if neighbours not in _PAIRS:
+                _PAIRS[neighbours] = _pairs(neighbours)
+
     def conv(self, x: Tensor, weight: Tensor, bias: Tensor | None, level: Level) -> Tensor:
         if x.is_cuda and CPU_ONLY_BUILD:
             raise UserError("The installed spconv has no CUDA kernels: replace it by spconv-cu126")
@@ -36,10 +41,9 @@ class SpconvBackend(TorchBackend):
         # spconv has no bfloat16 kernels, and float16 ones only for CUDA.
         is_native = x.is_cuda and dtype == torch.float16
         inner = dtype if is_native else torch.promote_types(dtype, torch.float32)
-        neighbours = level.neighbours[weight.shape[1]]
-        if neighbours not in _PAIRS:
-            _PAIRS[neighbours] = _pairs(neighbours)
-        out = _Conv.apply(x.to(inner), weight.to(inner).contiguous(), *_PAIRS[neighbours])
+        self.prepare(level)
+        pairs = _PAIRS[level.neighbours[weight.shape[1]]]
+        out = _Conv.apply(x.to(inner), weight.to(inner).contiguous(), *pairs)
         # The bias is added here because spconv's CPU build refuses one.
         return (out if bias is None else out + bias.to(inner)).to(dtype)
 
@@ -53,7 +57,8 @@ def _pairs(neighbours: Tensor) -> tuple[Tensor, Tensor]:
     place = present.cumsum(1)[tap, target] - 1
     pairs = neighbours.new_full((2, *sources.shape), -1)
     pairs[:, tap, place] = torch.stack([sources[tap, target], target.int()])
-    return pairs, present.sum(1).int()
+    # spconv reads the counts on the host, and would otherwise fetch them in every call.
+    return pairs, present.sum(1).int().cpu()
 
 
 class _Conv(torch.autograd.Function):
@@ -62,14 +67,14 @@ class _Conv(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, pairs: Tensor, counts: Tensor) -> Tensor:
         ctx.save_for_backward(x, weight, pairs, counts)
-        with _guarded(x.device):
+        with guarded(x.device):
             return spconv_ops.indice_conv(x, weight, pairs, counts, len(x), subm=True)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None, None]:
         x, weight, pairs, counts = ctx.saved_tensors
-        with _guarded(x.device):
+        with guarded(x.device):
             grad_x, grad_weight = spconv_ops.indice_conv_backward(
                 x, weight, grad, pairs, counts, subm=True
             )
@@ -77,7 +82,8 @@ class _Conv(torch.autograd.Function):
 
 
 @contextmanager
-def _guarded(device: torch.device) -> Iterator[None]:
+def guarded(device: torch.device) -> Iterator[None]:
+    """Makes it safe to call spconv."""
     with torch.autocast(device.type, enabled=False), ExitStack() as undo:
         if device.type == "cpu":
             # spconv's gather and scatter race between threads. It bundles an OpenMP runtime, but

@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from uga_mm.ops import varlen
+from uga_mm.ops.curves import encode
 from uga_mm.ops.octree import Level, look_up
 from uga_mm.ops.plan import Runs
 
@@ -24,8 +26,16 @@ class Affine(Protocol):
 
 
 class TorchBackend:
+    """Only the first three methods, which serve the plan, may wait for the device."""
+
+    def encode(self, grid: Tensor, depth: int, order: str) -> Tensor:
+        return encode(grid, depth, order)
+
     def look_up(self, around: Tensor, siblings: Tensor, places: Tensor, voxels: int) -> Tensor:
         return look_up(around, siblings, places, voxels)
+
+    def prepare(self, level: Level) -> None:
+        """Work out ahead of the layers whatever else the convolutions on this level need."""
 
     def conv(self, x: Tensor, weight: Tensor, bias: Tensor | None, level: Level) -> Tensor:
         """Submanifold cross-correlation of (V, in) features with an (out, k, k, k, in) kernel."""
@@ -36,6 +46,10 @@ class TorchBackend:
 
     def attention(self, qkv: Tensor, runs: Runs, heads: int) -> Tensor:
         """(V, C) attention within runs, from (V, 3 C) rows laid out (3, heads, C / heads)."""
+        if runs.packed is not None:
+            kernel = varlen.choose_kernel(qkv.device, qkv.dtype, qkv.shape[1] // (3 * heads))
+            if kernel is not None:
+                return varlen.attend(qkv, runs.packed, heads, kernel)
         count, length = runs.members.shape
         gathered = qkv.index_select(0, runs.members.flatten()).view(count, length, 3, heads, -1)
         q, k, v = (part.transpose(1, 2) for part in gathered.unbind(2))
@@ -75,6 +89,12 @@ class TorchBackend:
 def matmul_dtype(x: Tensor) -> torch.dtype:
     """The type in which autocast, if it is on, would multiply ``x``."""
     return (x.new_empty(0, 0) @ x.new_empty(0, 0)).dtype
+
+
+def require_shape(tensor: Tensor | None, *shape: int) -> None:
+    """For back ends whose kernels do not check their bounds."""
+    if tensor is not None and tensor.shape != shape:
+        raise ValueError(f"Expected a tensor of shape {shape}, not {tuple(tensor.shape)}")
 
 
 def gather_matmul(x: Tensor, table: Tensor, weight: Tensor) -> Tensor:
