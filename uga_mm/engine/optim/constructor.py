@@ -16,6 +16,8 @@ class GroupedOptimWrapperConstructor(DefaultOptimWrapperConstructor):
     The optimizer then updates hundreds of tensors in a few calls.
     """
 
+    optimizer_cfg: dict[str, Any]
+
     def __call__(self, model: nn.Module) -> Any:
         # Fused Adam makes one pass over memory, where the plain one makes one for each operation.
         is_adam = self.optimizer_cfg["type"] in ("Adam", "AdamW")
