@@ -37,6 +37,9 @@ class NumbaBackend(TorchBackend):
         if not _covered(x, len(weight), x.shape[1] if x.requires_grad else 0):
             return super().conv(x, weight, bias, level)
         require_shape(x, len(level), weight.shape[4])
+        require_shape(
+            weight, len(weight if bias is None else bias), *[weight.shape[1]] * 3, x.shape[1]
+        )
         return _Conv.apply(
             *_float32(x, weight.flatten(1, 3), bias), level.neighbours[weight.shape[1]]
         )
@@ -171,13 +174,15 @@ class _Dense(Function):
     ) -> Tensor:
         ctx.save_for_backward(x, keep, *weights)
         ctx.x_is_residual, ctx.rounded = x_is_residual, _autocasting()
-        return dense.dense(x, x if x_is_residual else residual, keep, weights, ctx.rounded)
+        return dense.dense(
+            x, x if x_is_residual else residual, keep, dense.Layers(*weights), ctx.rounded
+        )
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, keep, *weights = ctx.saved_tensors
         grad_x, grad_weights = dense.dense_backward(
-            grad.contiguous(), x, keep, ctx.x_is_residual, tuple(weights), ctx.rounded
+            grad.contiguous(), x, keep, ctx.x_is_residual, dense.Layers(*weights), ctx.rounded
         )
         return None, grad_x, grad if ctx.needs_input_grad[2] else None, None, *grad_weights

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uga_mm.ops.kernels.launch import empty, inline, kernel, run, split
+from uga_mm.ops.kernels.jit import inline, kernel
+from uga_mm.ops.kernels.launch import empty, run, split
 from uga_mm.ops.kernels.matrix import (
     ABSENT,
     Matrix,
@@ -26,7 +27,6 @@ from uga_mm.ops.kernels.matrix import (
     take_columns,
     take_rows,
     transposed,
-    view,
 )
 from uga_mm.ops.kernels.product import PANEL_WIDTH, strip_product
 from uga_mm.ops.kernels.simd import LANES, REGISTERS, exp2, if_less, splat
@@ -215,7 +215,7 @@ def _launch(function: Any, matrices: list[Tensor | None], runs: Runs, heads: int
     cuts = np.append(np.flatnonzero(np.tile(spans[:, 0] == 0, heads)), heads * count).tolist()
     parts = split(len(cuts) - 1, 4 * torch.get_num_threads())
     scratch = empty(len(parts), (5 * HEAD + 2 + 2 * KEYS) * QUERIES + 4 * length * HEAD)
-    shared = (*map(view, matrices), runs.members.numpy(), spans)
+    shared = (*matrices, runs.members.numpy(), spans)
     jobs = [
         (*shared, (cuts[start], cuts[stop]), memory.data_ptr())
         for (start, stop), memory in zip(parts, scratch, strict=True)

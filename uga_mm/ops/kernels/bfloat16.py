@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from uga_mm.ops.kernels.launch import subroutine
+from uga_mm.ops.kernels.jit import subroutine
 from uga_mm.ops.kernels.matrix import Matrix, load, store
 from uga_mm.ops.kernels.simd import (
     FEATURES,

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uga_mm.ops.kernels.launch import empty, kernel, run, split, subroutine
+from uga_mm.ops.kernels.jit import kernel, subroutine
+from uga_mm.ops.kernels.launch import empty, empty_block, run, split
 from uga_mm.ops.kernels.matrix import (
     ABSENT,
     Matrix,
@@ -17,7 +18,6 @@ from uga_mm.ops.kernels.matrix import (
     take_columns,
     take_rows,
     transposed,
-    view,
 )
 from uga_mm.ops.kernels.product import PANEL_WIDTH, multiply, new_workspace
 
@@ -68,8 +68,8 @@ def _convolve(
 @kernel
 def _weight_gradient(
     total: Matrix,
-    narrow: Matrix,
-    wide: Matrix,
+    grad: Matrix,
+    x: Matrix,
     table: np.ndarray,
     rows: tuple[int, int],
     channels: tuple[int, int],
@@ -77,9 +77,9 @@ def _weight_gradient(
     scratch: Matrix,
     workspace: Matrix,
 ) -> None:
-    """``total[c, tap] = sum over voxels of narrow[voxel, c] * wide[neighbour at tap]``."""
+    """``total[c, tap] = sum over voxels of grad[voxel, c] * x[its neighbour at tap]``."""
     count = channels[1] - channels[0]
-    total, narrow = take_rows(total, channels[0], count), take_columns(narrow, channels[0], count)
+    total, grad = take_rows(total, channels[0], count), take_columns(grad, channels[0], count)
     fill_rows(total, ABSENT)
     for start in range(rows[0], rows[1], pairs.shape[1]):
         stop = min(start + pairs.shape[1], rows[1])
@@ -87,9 +87,9 @@ def _weight_gradient(
             found = _find_pairs(pairs, table, start, stop, tap)
             if found > 0:
                 own = reshaped(scratch, found, count)
-                copy(own, gathered(narrow, np.int64(pairs[0].ctypes.data), found))
-                others = gathered(wide, np.int64(pairs[1].ctypes.data), found)
-                target = take_columns(total, tap * wide.columns, wide.columns)
+                copy(own, gathered(grad, np.int64(pairs[0].ctypes.data), found))
+                others = gathered(x, np.int64(pairs[1].ctypes.data), found)
+                target = take_columns(total, tap * x.columns, x.columns)
                 multiply(target, transposed(own), others, True, workspace)
 
 
@@ -117,11 +117,15 @@ def convolve(
         first_tap, step = Matrix(weight.data_ptr(), inputs, outputs, 1, taps * inputs, 0), inputs
     out = empty(len(x), first_tap.columns)
     parts, slabs, block = _divide(out, weight)
-    shared = (view(out), view(x), first_tap, step, view(bias), table.numpy())
-    jobs = [
-        (rows, slab, _new_pairs(block), new_workspace(rounded)) for rows in parts for slab in slabs
-    ]
-    run(_convolve, [(*shared, *job, view(workspace)) for *job, workspace in jobs])
+    shared = (out, x, first_tap, step, bias, table.numpy())
+    run(
+        _convolve,
+        [
+            (*shared, rows, slab, _new_pairs(block), new_workspace(rounded))
+            for rows in parts
+            for slab in slabs
+        ],
+    )
     return out
 
 
@@ -132,20 +136,16 @@ def weight_gradient(
     outputs, taps, inputs = weight.shape
     parts, slabs, block = _divide(grad, weight)
     totals = empty(len(parts), outputs, taps * inputs)
-    # An odd number of cache lines to a row keeps a column from crowding into one cache set.
-    jobs = [
-        (total, rows, slab, empty(block, (slab[1] - slab[0]) | 16), new_workspace(rounded))
-        for total, rows in zip(totals, parts, strict=True)
-        for slab in slabs
-    ]
-    shared = (view(grad), view(x), table.numpy())
-    run(
-        _weight_gradient,
-        [
-            (view(total), *shared, rows, slab, _new_pairs(block), view(scratch), view(workspace))
-            for total, rows, slab, scratch, workspace in jobs
-        ],
-    )
+    jobs = []
+    for total, rows in zip(totals, parts, strict=True):
+        for slab in slabs:
+            scratch = (
+                _new_pairs(block),
+                empty_block(block, slab[1] - slab[0]),
+                new_workspace(rounded),
+            )
+            jobs.append((total, grad, x, table.numpy(), rows, slab, *scratch))
+    run(_weight_gradient, jobs)
     return (totals.sum(0) if len(parts) > 1 else totals[0]).view_as(weight)
 
 

@@ -3,12 +3,13 @@
 What lies between input and output never leaves the cache; the backward pass computes it again.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from uga_mm.ops.kernels.launch import empty, kernel, run, split, subroutine
+from uga_mm.ops.kernels.jit import kernel, subroutine
+from uga_mm.ops.kernels.launch import empty, empty_block, run, split_rows
 from uga_mm.ops.kernels.matrix import (
     ABSENT,
     Matrix,
@@ -20,7 +21,6 @@ from uga_mm.ops.kernels.matrix import (
     store,
     take_rows,
     transposed,
-    view,
 )
 from uga_mm.ops.kernels.norm import normalize, normalize_backward
 from uga_mm.ops.kernels.product import multiply, new_workspace
@@ -28,28 +28,28 @@ from uga_mm.ops.kernels.simd import LANES, gelu
 
 BLOCK = 192  # rows
 
-Weights = tuple[Tensor | None, ...]  # in the order of ``Layers``
+Operand = Any  # a tensor or None, which a kernel sees as a Matrix
 
 
 class Layers(NamedTuple):
     """Weights, or their gradients. The norm and the hidden layer may be absent."""
 
-    norm: Matrix  # (2, in)
-    hidden: Matrix  # (hidden, in)
-    hidden_bias: Matrix
-    last: Matrix  # (out, hidden or in)
-    last_bias: Matrix
+    norm: Operand  # (2, in)
+    hidden: Operand  # (hidden, in)
+    hidden_bias: Operand
+    last: Operand  # (out, hidden or in)
+    last_bias: Operand
 
 
 class Scratch(NamedTuple):
     """A block's rows at each stage."""
 
-    workspace: Matrix
-    normalized: Matrix
-    hidden: Matrix
-    slopes: Matrix  # of the GELU
-    grad_hidden: Matrix
-    grad_out: Matrix
+    workspace: Operand
+    normalized: Operand
+    hidden: Operand
+    slopes: Operand  # of the GELU
+    grad_hidden: Operand
+    grad_out: Operand
 
 
 @subroutine
@@ -144,66 +144,50 @@ def _dense_backward(
             _keep_and_add(result, result, ABSENT, extra)
 
 
-def _new_scratch(x: Tensor, weights: Weights, backward: bool, rounded: bool) -> list[Tensor | None]:
-    assert weights[3] is not None
-    outputs, hidden = weights[3].shape
-    widths = [x.shape[1], hidden, *([hidden, hidden, outputs] if backward else [])]
-    # An odd number of cache lines to a row keeps a column from crowding into one cache set.
-    blocks: list[Tensor | None] = [empty(BLOCK, width | 16) for width in widths]
-    return [new_workspace(rounded), *blocks, *[None] * (5 - len(widths))]
+def _new_scratch(x: Tensor, layers: Layers, backward: bool, rounded: bool) -> Scratch:
+    outputs, hidden = layers.last.shape
+    forward = (new_workspace(rounded), empty_block(BLOCK, x.shape[1]), empty_block(BLOCK, hidden))
+    if not backward:
+        return Scratch(*forward, None, None, None)
+    slopes, grad_hidden, grad_out = (empty_block(BLOCK, n) for n in (hidden, hidden, outputs))
+    return Scratch(*forward, slopes, grad_hidden, grad_out)
 
 
-def _rows(tensors: list[Tensor | None], part: tuple[int, int]) -> list[Matrix]:
-    return [view(None if tensor is None else tensor[part[0] : part[1]]) for tensor in tensors]
+def _new_totals(layers: Layers) -> Layers:
+    """Zeros, but for the two large matrices, which the kernel's first block overwrites."""
+    return Layers._make(
+        None
+        if weight is None
+        else empty(*weight.shape)
+        if name in ("hidden", "last")
+        else torch.zeros_like(weight)
+        for name, weight in layers._asdict().items()
+    )
 
 
 def dense(
-    x: Tensor, residual: Tensor | None, keep: Tensor | None, weights: Weights, rounded: bool
+    x: Tensor, residual: Tensor | None, keep: Tensor | None, layers: Layers, rounded: bool
 ) -> Tensor:
-    assert weights[3] is not None
-    out = empty(len(x), len(weights[3]))
-    parts = split(len(x), torch.get_num_threads(), 6)
-    scratch = [_new_scratch(x, weights, backward=False, rounded=rounded) for _ in parts]
-    jobs = [
-        (
-            *_rows([out, x, residual, keep], part),
-            Layers(*map(view, weights)),
-            Scratch(*map(view, own)),
-        )
-        for part, own in zip(parts, scratch, strict=True)
-    ]
-    run(_dense, jobs)
+    out = empty(len(x), len(layers.last))
+    parts = split_rows([out, x, residual, keep])
+    run(_dense, [(*rows, layers, _new_scratch(x, layers, False, rounded)) for rows in parts])
     return out
 
 
 def dense_backward(
-    grad: Tensor,
-    x: Tensor,
-    keep: Tensor | None,
-    x_is_residual: bool,
-    weights: Weights,
-    rounded: bool,
-) -> tuple[Tensor, Weights]:
+    grad: Tensor, x: Tensor, keep: Tensor | None, x_is_residual: bool, layers: Layers, rounded: bool
+) -> tuple[Tensor, Layers]:
     grad_x = empty(*x.shape)
-    parts = split(len(x), min(torch.get_num_threads(), -(-len(x) // 64)), 6)
-    scratch = [_new_scratch(x, weights, backward=True, rounded=rounded) for _ in parts]
-    # The kernel sets the two matrices' sums itself.
-    totals = [
-        [
-            None if w is None else empty(*w.shape) if i % 2 else torch.zeros_like(w)
-            for i, w in enumerate(weights)
-        ]
-        for _ in parts
-    ]
-    rows = [grad_x, grad, x, keep, grad if x_is_residual else None]
-    layers = Layers(*map(view, weights))
+    # Each thread has sums of its own, which a few rows would not repay.
+    parts = split_rows([grad_x, grad, x, keep, grad if x_is_residual else None], least=64)
+    totals = [_new_totals(layers) for _ in parts]
     jobs = [
-        (*_rows(rows, part), layers, Layers(*map(view, total)), Scratch(*map(view, own)))
-        for part, total, own in zip(parts, totals, scratch, strict=True)
+        (*rows, layers, total, _new_scratch(x, layers, True, rounded))
+        for rows, total in zip(parts, totals, strict=True)
     ]
     run(_dense_backward, jobs)
     for others in totals[1:]:
         for total, other in zip(totals[0], others, strict=True):
-            if total is not None and other is not None:
+            if total is not None:
                 total += other
-    return grad_x, tuple(totals[0])
+    return grad_x, totals[0]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from uga_mm.ops.kernels.launch import kernel
+from uga_mm.ops.kernels.jit import kernel
 
 
 @kernel

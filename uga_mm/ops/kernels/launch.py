@@ -1,38 +1,18 @@
-"""Compiling kernels, and running them on torch's threads."""
+"""Running kernels on torch's threads."""
 
 import ctypes
-import hashlib
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
-# Numba checks only the file that defines a cached function, not those of what it calls.
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_VERSION = hashlib.sha256(_SOURCES).hexdigest()[:8]
-
-_INTERNAL: dict[str, Any] = {
-    "error_model": "numpy",
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-}
-subroutine: Callable[..., Any] = numba.njit(**_INTERNAL)
-inline: Callable[..., Any] = numba.njit(forceinline=True, **_INTERNAL)
-
-
-def kernel(function: Callable[..., Any]) -> Any:
-    """An entry point: compiled on first use, kept on disk, and run without the GIL."""
-    function.__qualname__ += f"_{_VERSION}"
-    return numba.njit(function, nogil=True, cache=True, error_model="numpy")
-
+from uga_mm.ops.kernels.matrix import view
 
 _Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 # After each torch operation, its OpenMP threads spin for some milliseconds. A second pool would
@@ -43,9 +23,10 @@ _openmp_parallel = getattr(ctypes.CDLL(None), "GOMP_parallel", None) if os.name 
 def run(function: Any, jobs: Sequence[tuple[Any, ...]]) -> None:
     """Call a kernel with each job's arguments, on ``torch.get_num_threads()`` threads.
 
+    A tensor among them arrives as a ``Matrix``, and None as an absent one, also in a named tuple.
     Jobs write to separate memory, so the result does not depend on which thread takes which.
     """
-    pending = iter(jobs)
+    pending = iter([[_argument(value) for value in job] for job in jobs])
     errors: list[BaseException] = []
 
     def work(_: object) -> None:
@@ -68,11 +49,30 @@ def run(function: Any, jobs: Sequence[tuple[Any, ...]]) -> None:
         raise errors[0]
 
 
+def _argument(value: Any) -> Any:
+    if value is None or isinstance(value, Tensor):
+        return view(value)
+    return value._make(map(_argument, value)) if hasattr(value, "_make") else value
+
+
+def split_rows(tensors: Sequence[Tensor | None], least: int = 1) -> list[list[Tensor | None]]:
+    """For each thread, its share of every tensor's rows; a share has about ``least`` or more."""
+    assert tensors[0] is not None
+    rows = len(tensors[0])
+    parts = split(rows, min(torch.get_num_threads(), -(-rows // least)))
+    return [[None if t is None else t[start:stop] for t in tensors] for start, stop in parts]
+
+
 def split(size: int, parts: int, multiple: int = 1) -> list[tuple[int, int]]:
     """Up to ``parts`` even, non-empty ranges that cover ``size``, cut at multiples."""
     units = -(-size // multiple)
     cuts = [min(size, units * part // parts * multiple) for part in range(parts + 1)]
     return [(start, stop) for start, stop in pairwise(cuts) if stop > start]
+
+
+def empty_block(rows: int, columns: int) -> Tensor:
+    """Scratch rows of an odd number of cache lines, so that no column crowds into one cache set."""
+    return empty(rows, columns | 16)
 
 
 def empty(*shape: int) -> Tensor:

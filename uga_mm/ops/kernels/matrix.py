@@ -8,7 +8,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from torch import Tensor
 
-from uga_mm.ops.kernels.launch import inline, subroutine
+from uga_mm.ops.kernels.jit import inline, subroutine
 from uga_mm.ops.kernels.simd import FLOAT, LANES, REGISTER, shuffle, splat, vector
 
 INT64 = ir.IntType(64)

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uga_mm.ops.kernels.launch import empty, kernel, run, split
+from uga_mm.ops.kernels.jit import kernel
+from uga_mm.ops.kernels.launch import empty, run, split
 
 
 @kernel

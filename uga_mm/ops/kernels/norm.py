@@ -1,12 +1,12 @@
 """Layer normalization."""
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from uga_mm.ops.backends.torch_backend import NORM_EPS
-from uga_mm.ops.kernels.launch import empty, inline, kernel, run, split, subroutine
-from uga_mm.ops.kernels.matrix import Matrix, load, store, take_rows, view
+from uga_mm.ops.kernels.jit import inline, kernel, subroutine
+from uga_mm.ops.kernels.launch import empty, run, split_rows
+from uga_mm.ops.kernels.matrix import ABSENT, Matrix, load, store
 from uga_mm.ops.kernels.simd import LANES, lane_sum, splat
 
 
@@ -58,34 +58,26 @@ def normalize_backward(
 
 
 @kernel
-def _add_norm(out: Matrix, x: Matrix, affine: Matrix, residual: Matrix) -> None:
+def _add_norm(affine: Matrix, out: Matrix, x: Matrix, residual: Matrix) -> None:
     normalize(out, x, affine, residual)
 
 
 @kernel
 def _norm_backward(
-    grad_x: Matrix, grad_affine: Matrix, grad: Matrix, x: Matrix, affine: Matrix
+    grad_affine: Matrix, affine: Matrix, grad_x: Matrix, grad: Matrix, x: Matrix
 ) -> None:
-    normalize_backward(grad_x, grad_affine, grad, x, affine, take_rows(x, 0, 0))
+    normalize_backward(grad_x, grad_affine, grad, x, affine, ABSENT)
 
 
 def add_norm(residual: Tensor, x: Tensor, affine: Tensor) -> Tensor:
     out = empty(*x.shape)
-    parts = split(len(x), torch.get_num_threads())
-    run(
-        _add_norm,
-        [(view(out[a:b]), view(x[a:b]), view(affine), view(residual[a:b])) for a, b in parts],
-    )
+    run(_add_norm, [(affine, *rows) for rows in split_rows([out, x, residual])])
     return out
 
 
 def norm_backward(grad: Tensor, x: Tensor, affine: Tensor) -> tuple[Tensor, Tensor]:
     grad_x = empty(*x.shape)
-    parts = split(len(x), torch.get_num_threads())
+    parts = split_rows([grad_x, grad, x])
     totals = affine.new_zeros(len(parts), *affine.shape)
-    jobs = [
-        (view(grad_x[a:b]), view(total), view(grad[a:b]), view(x[a:b]), view(affine))
-        for (a, b), total in zip(parts, totals, strict=True)
-    ]
-    run(_norm_backward, jobs)
+    run(_norm_backward, [(total, affine, *rows) for total, rows in zip(totals, parts, strict=True)])
     return grad_x, totals.sum(0)

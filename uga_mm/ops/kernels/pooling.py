@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uga_mm.ops.kernels.launch import empty, inline, kernel, run, split
-from uga_mm.ops.kernels.matrix import Matrix, load, store, view
+from uga_mm.ops.kernels.jit import inline, kernel
+from uga_mm.ops.kernels.launch import empty, run, split
+from uga_mm.ops.kernels.matrix import Matrix, load, store
 from uga_mm.ops.kernels.simd import LANES, if_less, splat
 
 
@@ -46,14 +47,14 @@ def _count(voxels: np.ndarray, absent: int) -> int:
 def max_pool(x: Tensor, siblings: Tensor) -> Tensor:
     out = empty(len(siblings), x.shape[1])
     parts = split(len(out), torch.get_num_threads())
-    run(_pool, [(view(out[a:b]), view(x), siblings[a:b].numpy()) for a, b in parts])
+    run(_pool, [(out[a:b], x, siblings[a:b].numpy()) for a, b in parts])
     return out
 
 
 def max_pool_backward(grad: Tensor, out: Tensor, x: Tensor, siblings: Tensor) -> Tensor:
     grad_x = empty(*x.shape)
     jobs = [
-        (view(grad_x), view(grad[a:b]), view(out[a:b]), view(x), siblings[a:b].numpy())
+        (grad_x, grad[a:b], out[a:b], x, siblings[a:b].numpy())
         for a, b in split(len(out), torch.get_num_threads())
     ]
     run(_pool_backward, jobs)

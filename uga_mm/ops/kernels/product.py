@@ -10,7 +10,8 @@ from torch import Tensor
 
 from uga_mm.ops.kernels import bfloat16
 from uga_mm.ops.kernels.bfloat16 import pair_columns, pair_rows
-from uga_mm.ops.kernels.launch import empty, subroutine
+from uga_mm.ops.kernels.jit import subroutine
+from uga_mm.ops.kernels.launch import empty
 from uga_mm.ops.kernels.matrix import (
     INT64,
     Matrix,
