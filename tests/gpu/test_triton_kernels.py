@@ -1,4 +1,4 @@
-"""Every kernel compiles for Ampere and Hopper, with the arguments that the back end gives it."""
+"""The Triton back end as a whole. ``test_ops.py`` holds each kernel to its definition."""
 
 import json
 import os
@@ -36,6 +36,21 @@ def test_all_kernels_compile_for_sm_80_and_sm_90():
     # float32 stays off the tensor cores, which would round it.
     uses = {(variant["type"], variant["tensor_cores"]) for variant in products}
     assert uses == {("float32", False), ("float16", True), ("bfloat16", True)}
+
+
+def test_a_small_model_trains_as_on_the_torch_back_end():
+    from tests.devices import DEVICE
+    from uga_mm.models import PTv3
+
+    def step(backend):
+        torch.manual_seed(0)
+        widths = dict(enc_channels=(16, 16), enc_depths=(1, 1), dec_channels=(16,), dec_depths=(1,))
+        net = PTv3(**widths, stem_kernel=3, patch_size=32, backend=backend, with_cp=True)
+        grid = torch.randint(6, (90, 3)).unique(dim=0).to(DEVICE)
+        out = net.to(DEVICE)(torch.randn(len(grid), 6, device=DEVICE), net.plan(grid, (len(grid),)))
+        return out, torch.autograd.grad(out.square().mean(), list(net.parameters()))
+
+    torch.testing.assert_close(step("triton"), step("torch"), atol=1e-4, rtol=1e-3)
 
 
 def test_tiles_skip_the_taps_that_their_voxels_lack():

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 import torch.nn.functional as F
+from mmengine.logging import MMLogger
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten
 
@@ -187,8 +188,9 @@ def test_checkpointing_saves_memory_and_changes_nothing(backend):
     "gpu, options, expected", [(True, {}, True), (False, {}, False), (True, {"pin_memory": 0}, 0)]
 )
 def test_batches_are_pinned_for_a_gpu(gpu, options, expected, monkeypatch):
+    MMLogger.get_current_instance()  # a new one would look for the GPU
     monkeypatch.setattr(torch.cuda, "is_available", lambda: gpu)
-    loader = UGARunner.build_dataloader(dict(dataset=[0], sampler=[0], **options))
+    loader = UGARunner.build_dataloader(dict(dataset=[0], sampler=[0], collate_fn=list, **options))
     assert loader.pin_memory == expected
 
 

@@ -32,21 +32,29 @@ class Ours:
     An outside class with any of these methods can be timed beside this one.
     """
 
-    def __init__(self, backend: str) -> None:
-        options = {"model.backbone.backend": backend, "teacher.backend": backend}
-        self.cfg = load_config("uga/scannet200_1shot", options)
+    def __init__(
+        self,
+        backend: str,
+        device: str = "cpu",
+        scenes: int = 1,
+        options: dict[str, Any] | None = None,
+    ) -> None:
+        """A batch holds ``scenes`` copies of the room. ``options`` override the config."""
+        self.device, self.scenes = device, scenes
+        backends = {"model.backbone.backend": backend, "teacher.backend": backend}
+        self.cfg = load_config("uga/scannet200_1shot", {**backends, **(options or {})})
         init_default_scope("uga_mm")
         MMLogger.get_current_instance().setLevel("WARNING")
         torch.manual_seed(0)
 
     def forward(self, room: Room) -> Work:
-        return torch.no_grad()(partial(MODELS.build(self.cfg.model).eval(), _batch(room)))
+        return torch.no_grad()(partial(self._model().eval(), self._batch(room)))
 
     def forward_bfloat16(self, room: Room) -> Work:
         return torch.autocast("cpu", torch.bfloat16)(self.forward(room))
 
     def backward(self, room: Room) -> Work:
-        model, batch = MODELS.build(self.cfg.model), _batch(room)
+        model, batch = self._model(), self._batch(room)
 
         def work() -> None:
             model(batch, mode="loss")["loss_ce"].backward()
@@ -81,20 +89,31 @@ class Ours:
         return lambda: pipeline({**{k: v.copy() for k, v in arrays.items()}, **rest})
 
     def test(self, room: Room) -> Work:
-        model = MODELS.build(self.cfg.model).eval()
+        model = self._model().eval()
         fields = {"coord": room.coord, "color": room.color, "normal": room.normal}
         inputs = {name: [torch.from_numpy(values)] for name, values in fields.items()}
         return torch.no_grad()(partial(model.test_step, {"inputs": inputs}))
 
+    def _model(self) -> Any:
+        return MODELS.build(self.cfg.model).to(self.device)
+
+    def _batch(self, room: Room) -> PointBatch:
+        arrays = (room.coord[room.first], room.feat, room.grid, room.label)
+        fields = (torch.cat([torch.from_numpy(a)] * self.scenes).to(self.device) for a in arrays)
+        return PointBatch((len(room.grid),) * self.scenes, *fields)
+
     def _step(self, room: Room) -> Callable[[torch.Tensor], object]:
         """A UGA step on given targets, gate included."""
-        model = MODELS.build(self.cfg.model)
+        model = self._model()
         wrapper = build_optim_wrapper(model, self.cfg.optim_wrapper)
         size = sum(p.numel() for p in wrapper.controlled_parameters(model).values())
-        wrapper.basis = orthonormal_basis(torch.randn(wrapper.basis_batches, size))
+        wrapper.basis = orthonormal_basis(torch.randn(wrapper.basis_batches, size)).to(self.device)
         fields = {**room.one_per_voxel().arrays(), "grid": room.grid}
-        inputs = {name: [torch.from_numpy(values)] for name, values in fields.items()}
-        return lambda target: model.train_step({"inputs": {**inputs, "label": [target]}}, wrapper)
+        as_loaded = torch.Tensor.pin_memory if self.device == "cuda" else lambda tensor: tensor
+        inputs = {k: [as_loaded(torch.from_numpy(v))] * self.scenes for k, v in fields.items()}
+        return lambda target: model.train_step(
+            {"inputs": {**inputs, "label": [target] * self.scenes}}, wrapper
+        )
 
     def _teacher_labels(self, room: Room) -> Callable[[], torch.Tensor]:
         self._folder = tempfile.TemporaryDirectory()
@@ -113,8 +132,3 @@ class Ours:
             return label_points(teacher, pipeline, *given)["target"]
 
         return targets
-
-
-def _batch(room: Room) -> PointBatch:
-    arrays = (room.coord[room.first], room.feat, room.grid, room.label)
-    return PointBatch((len(room.grid),), *map(torch.from_numpy, arrays))

@@ -13,7 +13,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from uga_mm.benchmark.ours import Ours
+from uga_mm.benchmark.ours import Ours, Work
 from uga_mm.benchmark.room import Room
 
 # An outside subject is timed on the second of these where it lacks the first.
@@ -54,12 +54,16 @@ def time_row(
     return records
 
 
+def method_for(maker: object, row: str) -> Callable[[Room], Work] | None:
+    return getattr(maker, row, None) or getattr(maker, STAND_INS.get(row, row), None)
+
+
 def _set_up(subject: str, row: str, room: Room, warm_up: Room, cache: str) -> float | None:
     """The memory in use afterwards; None if the subject does not do this work."""
     global _work
     os.environ["UGA_CACHE"] = cache
     maker = resolve_name(subject)() if ":" in subject else Ours(subject)
-    prepare = getattr(maker, row, None) or getattr(maker, STAND_INS.get(row, row), None)
+    prepare = method_for(maker, row)
     if prepare is None:
         return None
     prepare(warm_up)()  # loads or compiles kernels

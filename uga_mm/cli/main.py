@@ -15,6 +15,7 @@ COMMANDS = (
     "convert_checkpoint",
     "run_protocol",
     "benchmark",
+    "gpu_check",
 )
 
 
