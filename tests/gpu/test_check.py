@@ -37,11 +37,15 @@ def test_it_passes_on_a_cpu(tmp_path):
     report = json.loads(out.read_text())
     has_peer = bool(find_spec("spconv"))
     assert {part["name"]: part["status"] for part in report["parts"]} == {
-        **dict.fromkeys(["ops torch fp32", "ops triton fp16", "runs torch"], "passed"),
+        "ops and runs": "passed",
         "speed torch": "passed",
         "speed stand-in": "passed" if has_peer else "skipped",
     }
-    assert "test_reference_vectors[torch-fp32]" in report["parts"][0]["tests"]["passed"]
+    assert set(report["parts"][0]["tests"]["passed"]) > {
+        "test_reference_vectors[torch-fp32]",
+        "test_conv[triton-fp16-6-32-5]",
+        "test_both_phases_with_resume[torch-float32]",
+    }
     assert report["finished"] and len(report["comparisons"]) == 2 * has_peer
 
 

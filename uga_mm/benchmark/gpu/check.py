@@ -81,18 +81,21 @@ def _parts(device: str, peers: Sequence[str]) -> tuple[list[Part], list[Part]]:
         raise UserError("The check runs the project's tests: it needs a checkout, and pytest")
     if wrong := [peer for peer in peers if ":" not in peer]:
         raise UserError(f"A peer is named as module:Class, not as {wrong[0]!r}")
-    if device == "cpu":
-        cases, backends = [("torch", "fp32"), ("triton", "fp16")], ["torch"]
+    ops, runs = ["test_ops.py", "test_model.py"], ["test_runs.py"]
+    tests: list[Part]
+    if device == "cpu":  # in one process, since starting it takes as long as the tests
+        backends = ["torch"]
+        cases = "(torch and (fp32 or float32)) or (triton and fp16)"
+        tests = [Tests.of("ops and runs", ops + runs, cases)]
     else:
         backends = ["torch", *["triton"] * bool(find_spec("triton"))]
         backends += ["spconv"] * (cuda_convolution() == "spconv")
-        cases = [(name, dtype) for name in backends for dtype in ("fp32", "fp16", "bf16")]
-    tests: list[Part] = [
-        Tests.of(f"ops {name} {dtype}", ["test_ops.py", "test_model.py"], f"{name} and {dtype}")
-        for name, dtype in cases
-    ]
-    runs = [*backends, DEFAULT_BACKEND, "nccl"] if device == "cuda" else backends
-    tests += [Tests.of(f"runs {name}", ["test_runs.py"], name) for name in runs]
+        tests = [
+            Tests.of(f"ops {name} {dtype}", ops, f"{name} and {dtype}")
+            for name in backends
+            for dtype in ("fp32", "fp16", "bf16")
+        ]
+        tests += [Tests.of(f"runs {n}", runs, n) for n in (*backends, DEFAULT_BACKEND, "nccl")]
     if find_library(device) == "spconv_triton":
         precompile = ["-m", "uga_mm.benchmark.gpu.precompile"]
         tests += [HeadStart(f"speed set-up {n}", [*precompile, str(n)]) for n in SHAPES]
