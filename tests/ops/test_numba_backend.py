@@ -147,6 +147,19 @@ def test_dense(rows, width, form, rounded):
     )
 
 
+@pytest.mark.parametrize("training", [True, False])
+def test_batch_norm_gelu(training):
+    norm = nn.BatchNorm1d(48, eps=1e-3).train(training)
+    for tensor in (*norm.parameters(), norm.running_mean, norm.running_var):
+        nn.init.uniform_(tensor, 0.01, 3)
+    x = leaf(300, 48)
+    compare(lambda ops, *given: ops.batch_norm_gelu(*given), [x], [norm])
+    with torch.no_grad():
+        expected = nn.functional.gelu(norm(x))
+        actual = NumbaBackend().batch_norm_gelu(x, norm)
+    torch.testing.assert_close(actual, expected, atol=1e-5, rtol=1e-5)
+
+
 def test_wrong_shapes_are_refused_before_a_kernel_reads_them():
     level = finest_level(10)
     with pytest.raises(ValueError, match="shape"):

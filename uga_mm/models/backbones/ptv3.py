@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
@@ -83,7 +82,7 @@ class Stem(nn.Module):
         self.norm = norm(outputs)
 
     def forward(self, x: Tensor, plan: Plan, level: int) -> Tensor:
-        return F.gelu(self.norm(self.conv(x, plan.levels[level])))
+        return self.conv.ops.batch_norm_gelu(self.conv(x, plan.levels[level]), self.norm)
 
 
 class Down(nn.Module):
@@ -95,7 +94,7 @@ class Down(nn.Module):
 
     def forward(self, x: Tensor, plan: Plan, level: int) -> Tensor:
         pooled = self.ops.max_pool(self.ops.dense(x, [self.proj]), plan.levels[level - 1])
-        return F.gelu(self.norm(pooled))
+        return self.ops.batch_norm_gelu(pooled, self.norm)
 
 
 class EncoderStage(nn.Module):
@@ -126,7 +125,7 @@ class DecoderStage(nn.Module):
         return self.blocks(x, skip, plan, level)
 
     def _project(self, x: Tensor, linear: Any, norm: nn.Module) -> Tensor:
-        return F.gelu(norm(self.ops.dense(x, [linear])))
+        return self.ops.batch_norm_gelu(self.ops.dense(x, [linear]), norm)
 
 
 @MODELS.register_module()

@@ -10,7 +10,7 @@ from torch.autograd.function import Function, once_differentiable
 
 from uga_mm.ops.backends import cuda_convolution, get_backend
 from uga_mm.ops.backends.torch_backend import Affine, TorchBackend, matmul_dtype, require_shape
-from uga_mm.ops.kernels import attention, conv, dense, neighbours, norm, pooling
+from uga_mm.ops.kernels import activation, attention, conv, dense, neighbours, norm, pooling
 from uga_mm.ops.octree import Level
 from uga_mm.ops.plan import Runs
 
@@ -62,6 +62,18 @@ class NumbaBackend(TorchBackend):
         require_shape(x, len(residual), len(norm.weight))
         require_shape(residual, *x.shape)
         return _AddNorm.apply(*_float32(residual, x, torch.stack([norm.weight, norm.bias])))
+
+    def batch_norm_gelu(self, x: Tensor, norm: Any) -> Tensor:
+        # torch's GELU compiles and keeps code for each new shape, which riddles the heap: a
+        # training run's memory would keep growing.
+        if not _covered(x, x.shape[1]):
+            return super().batch_norm_gelu(x, norm)
+        if norm.training or torch.is_grad_enabled():
+            return _Gelu.apply(*_float32(norm(x)))
+        require_shape(x, len(x), len(norm.weight))
+        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        affine = torch.stack([scale, norm.bias - scale * norm.running_mean])
+        return activation.activate(x.float().contiguous(), affine.float())
 
     def dense(
         self,
@@ -148,6 +160,18 @@ class _MaxPool(Function):
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         return pooling.max_pool_backward(grad.contiguous(), *ctx.saved_tensors), None
+
+
+class _Gelu(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        ctx.save_for_backward(x)
+        return activation.activate(x)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return activation.activate(ctx.saved_tensors[0], grad=grad.contiguous())
 
 
 class _AddNorm(Function):

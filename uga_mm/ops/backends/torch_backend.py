@@ -68,6 +68,10 @@ class TorchBackend:
     def add_norm(self, residual: Tensor, x: Tensor, norm: Affine) -> Tensor:
         return residual + F.layer_norm(x, x.shape[1:], norm.weight, norm.bias, NORM_EPS)
 
+    def batch_norm_gelu(self, x: Tensor, norm: Any) -> Tensor:
+        """``norm`` is a BatchNorm module of either kind."""
+        return F.gelu(norm(x))
+
     def dense(
         self,
         x: Tensor,
