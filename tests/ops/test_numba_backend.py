@@ -8,6 +8,7 @@ from torch import nn
 
 from uga_mm.ops.backends.numba_backend import NumbaBackend
 from uga_mm.ops.backends.torch_backend import TorchBackend
+from uga_mm.ops.kernels.attention import attend, attend_backward
 from uga_mm.ops.octree import build_octree
 from uga_mm.ops.plan import build_plan
 
@@ -46,8 +47,12 @@ def compare(call, tensors, modules=(), tolerance=2e-5, rounded=False):
         leaves = [t for t in inputs if t.requires_grad] + list(nn.ModuleList(layers).parameters())
         results.append([out, *torch.autograd.grad(out, leaves, upstream.to(dtype))])
     for actual, expected in zip(*results, strict=True):
-        limit = tolerance * max(float(expected.detach().abs().max()), 1)
-        torch.testing.assert_close(actual.double(), expected, atol=limit, rtol=0)
+        assert_near(actual, expected, tolerance)
+
+
+def assert_near(actual, expected, tolerance):
+    limit = tolerance * max(float(expected.detach().abs().max()), 1)
+    torch.testing.assert_close(actual.double(), expected, atol=limit, rtol=0)
 
 
 def leaf(*shape):
@@ -81,22 +86,33 @@ def test_conv(sizes, inputs, outputs, kernel, rounded):
 )
 def test_attention(sizes, patch, curve):
     runs = build_plan(*scenes(sizes), [[curve]], patch, 3).runs[0][0]
-    compare(lambda ops, qkv: ops.attention(qkv, runs, 3), [leaf(sum(sizes), 144)])
+    to_qkv = nn.Linear(48, 144)
+    to_qkv.weight.data *= 2
+    compare(
+        lambda ops, *given: ops.self_attention(*given, runs, 3),
+        [leaf(sum(sizes), 48)],
+        [layer_norm(48), to_qkv],
+    )
 
 
 @pytest.mark.parametrize("offset", [-40, 40])
 def test_attention_with_huge_scores(offset):
     runs = build_plan(*scenes((200,)), [["z"]], 150, 3).runs[0][0]
-    qkv = 6 * torch.randn(200, 48)
+    qkv, grad = 6 * torch.randn(200, 48), torch.randn(200, 16)
     qkv[:, 0], qkv[:, 16] = 40, offset  # scores of about ±400 ± 100
-    compare(lambda ops, x: ops.attention(x, runs, 1), [qkv.requires_grad_()], tolerance=5e-4)
+    out, log_sums = attend(qkv, runs, for_backward=True)
+    exact = qkv.double().requires_grad_()
+    expected = TorchBackend().attention(exact, runs, 1)
+    expected.backward(grad.double())
+    assert_near(out, expected, 5e-4)
+    assert_near(attend_backward(grad, out, log_sums, qkv, runs), exact.grad, 5e-4)
 
 
 def test_attention_passes_on_nan():
     runs = build_plan(*scenes((20,)), [["z"]], 32, 3).runs[0][0]
     qkv = torch.randn(20, 48)
     qkv[3, 16] = torch.nan
-    assert NumbaBackend().attention(qkv, runs, 1).isnan().all()
+    assert attend(qkv, runs, for_backward=False)[0].isnan().all()
 
 
 def test_neighbour_tables():

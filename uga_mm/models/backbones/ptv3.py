@@ -40,7 +40,7 @@ class Block(nn.Module):
     def forward(self, x: Tensor, conv_input: Tensor, level: Level, runs: Runs) -> Tensor:
         ops = self.ops
         x = ops.add_norm(x, self._position(conv_input, level), self.conv_norm)
-        attended = ops.attention(ops.dense(x, [self.qkv], self.attention_norm), runs, self.heads)
+        attended = ops.self_attention(x, self.attention_norm, self.qkv, runs, self.heads)
         keep = keep_factors(x, self.drop_rate, self.training)
         x = ops.dense(attended, [self.attention_proj], residual=x, keep=keep)
         keep = keep_factors(x, self.drop_rate, self.training)

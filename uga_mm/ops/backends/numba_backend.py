@@ -44,11 +44,15 @@ class NumbaBackend(TorchBackend):
             *_float32(x, weight.flatten(1, 3), bias), level.neighbours[weight.shape[1]]
         )
 
-    def attention(self, qkv: Tensor, runs: Runs, heads: int) -> Tensor:
-        if not _covered(qkv) or qkv.shape[1] != 3 * heads * attention.HEAD:
-            return super().attention(qkv, runs, heads)
-        require_shape(qkv, len(runs.slot), qkv.shape[1])
-        return _Attention.apply(*_float32(qkv), runs)
+    def self_attention(
+        self, x: Tensor, norm: Affine, to_qkv: Affine, runs: Runs, heads: int
+    ) -> Tensor:
+        width = heads * attention.HEAD
+        if not _covered(x) or x.shape[1] != width:
+            return super().self_attention(x, norm, to_qkv, runs, heads)
+        require_shape(x, len(runs.slot), width)
+        require_shape(to_qkv.weight, 3 * width, width)
+        return _SelfAttention.apply(runs, *_float32(x, *_layers(x, [to_qkv], norm)))
 
     def max_pool(self, x: Tensor, level: Level) -> Tensor:
         if not _covered(x, x.shape[1]):
@@ -85,22 +89,26 @@ class NumbaBackend(TorchBackend):
     ) -> Tensor:
         if len(layers) > 2 or not _covered(x, x.shape[1], *(len(f.weight) for f in layers)):
             return super().dense(x, layers, norm, residual, keep)
-        width = x.shape[1]
-        for layer in layers:
-            require_shape(layer.weight, len(layer.bias), width)
-            width = len(layer.bias)
-        require_shape(residual, len(x), width)
+        weights = _layers(x, layers, norm)
+        require_shape(residual, len(x), len(weights.last))
         require_shape(keep, len(x), 1)
-        affine = None if norm is None else torch.stack([norm.weight, norm.bias])
-        require_shape(affine, 2, x.shape[1])
-        hidden = (layers[0].weight, layers[0].bias) if len(layers) == 2 else (None, None)
-        weights = (affine, *hidden, layers[-1].weight, layers[-1].bias)
         other_residual = None if residual is x else residual
         return _Dense.apply(residual is x, *_float32(x, other_residual, keep, *weights))
 
 
 def _covered(x: Tensor, *widths: int) -> bool:
     return x.is_cpu and x.dtype != torch.float64 and not any(width % 16 for width in widths)
+
+
+def _layers(x: Tensor, layers: Sequence[Affine], norm: Affine | None) -> dense.Layers:
+    width = x.shape[1]
+    affine = None if norm is None else torch.stack([norm.weight, norm.bias])
+    require_shape(affine, 2, width)
+    for layer in layers:
+        require_shape(layer.weight, len(layer.bias), width)
+        width = len(layer.bias)
+    hidden = (layers[0].weight, layers[0].bias) if len(layers) == 2 else (None, None)
+    return dense.Layers(affine, *hidden, layers[-1].weight, layers[-1].bias)
 
 
 def _autocasting() -> bool:
@@ -134,19 +142,27 @@ class _Conv(Function):
         return grad_x, grad_weight, grad.sum(0) if ctx.needs_input_grad[2] else None, None
 
 
-class _Attention(Function):
+class _SelfAttention(Function):
+    """Queries, keys and values would be a third of all that is kept, so they are made again."""
+
     @staticmethod
-    def forward(ctx: Any, qkv: Tensor, runs: Runs) -> Tensor:
-        out, log_sums = attention.attend(qkv, runs, for_backward=ctx.needs_input_grad[0])
-        ctx.save_for_backward(out, log_sums, qkv)
-        ctx.runs = runs
+    def forward(ctx: Any, runs: Runs, x: Tensor, *weights: Tensor | None) -> Tensor:
+        ctx.runs, ctx.rounded = runs, _autocasting()
+        qkv = dense.dense(x, None, None, dense.Layers(*weights), ctx.rounded)
+        out, log_sums = attention.attend(qkv, runs, for_backward=any(ctx.needs_input_grad))
+        ctx.save_for_backward(x, out, log_sums, *weights)
         return out
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        out, log_sums, qkv = ctx.saved_tensors
-        return attention.attend_backward(grad.contiguous(), out, log_sums, qkv, ctx.runs), None
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        x, out, log_sums, *weights = ctx.saved_tensors
+        layers = dense.Layers(*weights)
+        qkv = dense.dense(x, None, None, layers, ctx.rounded)
+        grad_qkv = attention.attend_backward(grad.contiguous(), out, log_sums, qkv, ctx.runs)
+        del qkv
+        grad_x, grad_weights = dense.dense_backward(grad_qkv, x, None, False, layers, ctx.rounded)
+        return None, grad_x, *grad_weights
 
 
 class _MaxPool(Function):

@@ -57,6 +57,11 @@ class TorchBackend:
         out = F.scaled_dot_product_attention(q, k, v, attn_mask=mask)  # (R, heads, L, C / heads)
         return out.transpose(1, 2).reshape(count * length, -1).index_select(0, runs.slot)
 
+    def self_attention(
+        self, x: Tensor, norm: Affine, to_qkv: Affine, runs: Runs, heads: int
+    ) -> Tensor:
+        return self.attention(self.dense(x, [to_qkv], norm), runs, heads)
+
     def max_pool(self, x: Tensor, level: Level) -> Tensor:
         """(P, C) maxima of the level's (V, C) features over each of its cells."""
         # An empty place repeats the cell's first voxel.

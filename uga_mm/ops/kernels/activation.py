@@ -3,8 +3,9 @@
 from torch import Tensor
 
 from uga_mm.ops.kernels.jit import kernel
-from uga_mm.ops.kernels.launch import empty, run, split_rows
+from uga_mm.ops.kernels.launch import run, split_rows
 from uga_mm.ops.kernels.matrix import Matrix, load, store
+from uga_mm.ops.kernels.memory import empty
 from uga_mm.ops.kernels.simd import LANES, gelu
 
 

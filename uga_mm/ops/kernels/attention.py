@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from uga_mm.ops.kernels.jit import inline, kernel
-from uga_mm.ops.kernels.launch import empty, run, split
+from uga_mm.ops.kernels.launch import run, split
 from uga_mm.ops.kernels.matrix import (
     ABSENT,
     Matrix,
@@ -28,6 +28,7 @@ from uga_mm.ops.kernels.matrix import (
     take_rows,
     transposed,
 )
+from uga_mm.ops.kernels.memory import empty
 from uga_mm.ops.kernels.product import PANEL_WIDTH, strip_product
 from uga_mm.ops.kernels.simd import LANES, REGISTERS, exp2, if_less, splat
 from uga_mm.ops.plan import Runs

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from uga_mm.ops.kernels.jit import kernel, subroutine
-from uga_mm.ops.kernels.launch import empty, empty_block, run, split
+from uga_mm.ops.kernels.launch import run, split
 from uga_mm.ops.kernels.matrix import (
     ABSENT,
     Matrix,
@@ -19,6 +19,7 @@ from uga_mm.ops.kernels.matrix import (
     take_rows,
     transposed,
 )
+from uga_mm.ops.kernels.memory import empty, empty_block
 from uga_mm.ops.kernels.product import PANEL_WIDTH, multiply, new_workspace
 
 BLOCK = 512  # voxels whose inputs and outputs stay in cache while all taps pass over them

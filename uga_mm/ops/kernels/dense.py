@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from uga_mm.ops.kernels.jit import kernel, subroutine
-from uga_mm.ops.kernels.launch import empty, empty_block, run, split_rows
+from uga_mm.ops.kernels.launch import run, split_rows
 from uga_mm.ops.kernels.matrix import (
     ABSENT,
     Matrix,
@@ -22,6 +22,7 @@ from uga_mm.ops.kernels.matrix import (
     take_rows,
     transposed,
 )
+from uga_mm.ops.kernels.memory import empty, empty_block
 from uga_mm.ops.kernels.norm import normalize, normalize_backward
 from uga_mm.ops.kernels.product import multiply, new_workspace
 from uga_mm.ops.kernels.simd import LANES, gelu

@@ -1,14 +1,12 @@
 """Running kernels on torch's threads."""
 
 import ctypes
-import math
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -68,22 +66,3 @@ def split(size: int, parts: int, multiple: int = 1) -> list[tuple[int, int]]:
     units = -(-size // multiple)
     cuts = [min(size, units * part // parts * multiple) for part in range(parts + 1)]
     return [(start, stop) for start, stop in pairwise(cuts) if stop > start]
-
-
-def empty_block(rows: int, columns: int) -> Tensor:
-    """Scratch rows of an odd number of cache lines, so that no column crowds into one cache set."""
-    return empty(rows, columns | 16)
-
-
-def empty(*shape: int) -> Tensor:
-    """Uninitialized float32 memory, aligned to a cache line.
-
-    NumPy asks for huge pages and torch does not; first touching small ones costs more than many a
-    kernel's work.
-    """
-    size = 4 * math.prod(shape)
-    if size < 1 << 22:
-        return torch.empty(shape, dtype=torch.float32)
-    memory = np.empty(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return torch.from_numpy(memory[start : start + size].view(np.float32).reshape(shape))

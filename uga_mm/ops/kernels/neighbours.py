@@ -5,7 +5,8 @@ import torch
 from torch import Tensor
 
 from uga_mm.ops.kernels.jit import kernel
-from uga_mm.ops.kernels.launch import empty, run, split
+from uga_mm.ops.kernels.launch import run, split
+from uga_mm.ops.kernels.memory import empty
 
 
 @kernel

@@ -5,8 +5,9 @@ from torch import Tensor
 
 from uga_mm.ops.backends.torch_backend import NORM_EPS
 from uga_mm.ops.kernels.jit import inline, kernel, subroutine
-from uga_mm.ops.kernels.launch import empty, run, split_rows
+from uga_mm.ops.kernels.launch import run, split_rows
 from uga_mm.ops.kernels.matrix import ABSENT, Matrix, load, store
+from uga_mm.ops.kernels.memory import empty
 from uga_mm.ops.kernels.simd import LANES, lane_sum, splat
 
 

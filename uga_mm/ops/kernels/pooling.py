@@ -5,8 +5,9 @@ import torch
 from torch import Tensor
 
 from uga_mm.ops.kernels.jit import inline, kernel
-from uga_mm.ops.kernels.launch import empty, run, split
+from uga_mm.ops.kernels.launch import run, split
 from uga_mm.ops.kernels.matrix import Matrix, load, store
+from uga_mm.ops.kernels.memory import empty
 from uga_mm.ops.kernels.simd import LANES, if_less, splat
 
 

@@ -11,7 +11,6 @@ from torch import Tensor
 from uga_mm.ops.kernels import bfloat16
 from uga_mm.ops.kernels.bfloat16 import pair_columns, pair_rows
 from uga_mm.ops.kernels.jit import subroutine
-from uga_mm.ops.kernels.launch import empty
 from uga_mm.ops.kernels.matrix import (
     INT64,
     Matrix,
@@ -24,6 +23,7 @@ from uga_mm.ops.kernels.matrix import (
     transposed,
     unpack,
 )
+from uga_mm.ops.kernels.memory import empty
 from uga_mm.ops.kernels.simd import LANES, REGISTER, REGISTERS, broadcast, multiply_add
 
 PANEL_WIDTH = LANES * REGISTERS // 8  # six rows of it fill three quarters of the registers

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from uga_mm.models.backbones.layers import SparseConv
+from uga_mm.ops.backends import get_backend
 from uga_mm.ops.backends.torch_backend import gather_matmul
 from uga_mm.ops.octree import Level, build_octree
 from uga_mm.ops.voxels import group_by_voxel
@@ -67,7 +68,7 @@ class Chain(nn.Sequential):
 
 
 def _norm_relu(channels: int) -> tuple[nn.Module, nn.Module]:
-    return nn.BatchNorm1d(channels, eps=1e-4), nn.ReLU()
+    return nn.BatchNorm1d(channels, eps=1e-4), nn.ReLU(inplace=True)
 
 
 class Residual(nn.Module):
@@ -95,6 +96,7 @@ class UNet(nn.Module):
 
     def __init__(self, widths: Sequence[int], backend: str) -> None:
         super().__init__()
+        self.backend = backend
         own = widths[0]
         self.is_bottom = len(widths) == 1
         self.blocks = _two_blocks(own, own, backend)
@@ -113,14 +115,16 @@ class UNet(nn.Module):
         inside = (cells < extent // 2).all(1)
         coarse = self.conv(x, level)
         if inside.any():
-            coarse[inside] = self.u(coarse[inside], _level(cells[inside]), extent // 2)
+            coarse[inside] = self.u(
+                coarse[inside], _level(cells[inside], self.backend), extent // 2
+            )
         upsampled = self.deconv(coarse, level).where(inside[level.parent, None], 0)
         return self.blocks_tail(torch.cat([x, upsampled], dim=1), level)
 
 
-def _level(grid: Tensor) -> Level:
+def _level(grid: Tensor, backend: str) -> Level:
     """Of one scene's voxels, which are already in z-order."""
-    return build_octree(grid, (len(grid),), 1)[1][0]
+    return build_octree(grid, (len(grid),), 1, look_up=get_backend(backend).look_up)[1][0]
 
 
 class Backbone(nn.Module):
@@ -136,15 +140,25 @@ class Backbone(nn.Module):
         voxels = group_by_voxel((scaled - scaled.amin(0)).long())
         points = torch.cat([color, coord], dim=1)
         sums = points.new_zeros(len(voxels), 6).index_add_(0, voxels.index, points)
-        level = _level(voxels.grid)
+        level = _level(voxels.grid, self.unet.backend)
         extent = (voxels.grid.amax(0) + 1).clamp_min(_LEAST_EXTENT)
         x = self.input_conv(sums / voxels.count[:, None], level)
         return self.output_layer(self.unet(x, level, extent)), voxels.index
+
+
+class Linear(nn.Linear):
+    def __init__(self, inputs: int, outputs: int, backend: str) -> None:
+        super().__init__(inputs, outputs)
+        self.ops = get_backend(backend)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.ops.dense(x, [self])
 
 
 class RegionPLC(nn.Module):
     def __init__(self, backend: str) -> None:
         super().__init__()
         self.backbone_3d = Backbone(backend)
-        layers = nn.Linear(_WIDTHS[0], 128), *_norm_relu(128), nn.Linear(128, TEXT_CHANNELS)
+        first, last = Linear(_WIDTHS[0], 128, backend), Linear(128, TEXT_CHANNELS, backend)
+        layers = first, *_norm_relu(128), last
         self.adapter = nn.Sequential(OrderedDict(adapter=nn.Sequential(*layers)))
