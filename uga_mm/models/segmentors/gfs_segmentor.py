@@ -112,19 +112,23 @@ class GFSSegmentor(BaseModel):
             angle = 2 * torch.pi * turn / self.turns
             turned_coord, turned_feat = self.data_preprocessor.turn(coord, feat, angle)
             votes += self._votes(turned_coord, turned_feat, voting)
-        return (votes / votes.sum(1, keepdim=True))[source]
+        return votes.div_(votes.sum(1, keepdim=True))[source]
 
     def _votes(self, coord: Tensor, feat: Tensor, voting: bool) -> Tensor:
         voxels = voxelize(coord, self.voxel_size)
         plan = self.backbone.plan(voxels.grid, (len(voxels),))
 
         def classify(points: Tensor) -> Tensor:
-            return self.decode_head(self.backbone(feat[points], plan)).float().softmax(1)
+            return (
+                self.decode_head(self.backbone(feat.index_select(0, points), plan))
+                .float()
+                .softmax(1)
+            )
 
         if not voting:
-            return classify(voxels.pick(0))[voxels.index]
+            return classify(voxels.pick(0)).index_select(0, voxels.index)
         votes = coord.new_zeros(len(coord), len(self.class_names))
         for fragment in range(int(voxels.count.max())):
             points = voxels.pick(fragment)
-            votes[points] += classify(points)
+            votes.index_add_(0, points, classify(points))
         return votes

@@ -170,7 +170,7 @@ def dense(
     x: Tensor, residual: Tensor | None, keep: Tensor | None, layers: Layers, rounded: bool
 ) -> Tensor:
     out = empty(len(x), len(layers.last))
-    parts = split_rows([out, x, residual, keep])
+    parts = split_rows([out, x, residual, keep], least=12)
     run(_dense, [(*rows, layers, _new_scratch(x, layers, False, rounded)) for rows in parts])
     return out
 

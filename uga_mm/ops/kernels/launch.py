@@ -53,8 +53,8 @@ def _argument(value: Any) -> Any:
     return value._make(map(_argument, value)) if hasattr(value, "_make") else value
 
 
-def split_rows(tensors: Sequence[Tensor | None], least: int = 1) -> list[list[Tensor | None]]:
-    """For each thread, its share of every tensor's rows; a share has about ``least`` or more."""
+def split_rows(tensors: Sequence[Tensor | None], least: int = 1024) -> list[list[Tensor | None]]:
+    """For each thread, its share of every tensor's rows; ``least`` rows repay waking a thread."""
     assert tensors[0] is not None
     rows = len(tensors[0])
     parts = split(rows, min(torch.get_num_threads(), -(-rows // least)))
