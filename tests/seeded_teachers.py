@@ -18,7 +18,7 @@ def save_regionplc(path):
     return str(path)
 
 
-def save_image_text_model(folder, family, **options):
+def save_image_text_model(folder, family, seed=0, **options):
     """A one-layer ``CLIP`` or ``Siglip`` that knows the words of the class names."""
     tower = dict(hidden_size=16, intermediate_size=32, num_hidden_layers=1, num_attention_heads=2)
     text = dict(vocab_size=len(WORDS), max_position_embeddings=12, pad_token_id=0, eos_token_id=3)
@@ -28,7 +28,7 @@ def save_image_text_model(folder, family, **options):
         **options,
     )
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
+        torch.manual_seed(seed)
         getattr(transformers, f"{family}Model")(config).save_pretrained(folder)
     words = Tokenizer(models.WordLevel({word: i for i, word in enumerate(WORDS)}, "<unk>"))
     words.pre_tokenizer = pre_tokenizers.Whitespace()

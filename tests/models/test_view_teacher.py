@@ -6,9 +6,8 @@ import pytest
 import safetensors.torch
 import torch
 import torch.nn.functional as F
-import transformers
-from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
+from tests.seeded_teachers import save_image_text_model
 from uga_mm.errors import UserError
 from uga_mm.io.cache import digest
 from uga_mm.models.teachers.image_text import ImageTextModel
@@ -21,7 +20,6 @@ from uga_mm.models.teachers.view.surface import Surface, fit_surface
 from uga_mm.registry import TEACHERS
 from uga_mm.structures import ClassSplit, Scene
 
-WORDS = ["<pad>", "<unk>", "a", "<end>", "wall", "floor", "board", "whiteboard"]
 WIDTH = 16
 CLASSES = ClassSplit.of({"base": ["wall", "floor"], "novel": ["board"]})
 RED, BLUE, GREY = (200, 0, 0), (0, 0, 200), (150, 150, 150)
@@ -29,30 +27,10 @@ RED, BLUE, GREY = (200, 0, 0), (0, 0, 200), (150, 150, 150)
 CAMERA = Camera(np.zeros(3), np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]), focal=1.0, near=0.5)
 
 
-def save_tiny_model(folder, config_class, model_class, seed=0):
-    tower = dict(
-        hidden_size=WIDTH, intermediate_size=32, num_hidden_layers=1, num_attention_heads=2
-    )
-    text = dict(vocab_size=len(WORDS), max_position_embeddings=8, pad_token_id=0, eos_token_id=3)
-    config = config_class(
-        text_config=dict(**tower, **text, bos_token_id=None),
-        vision_config=dict(**tower, image_size=32, patch_size=8),
-    )
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        model_class(config).save_pretrained(folder)
-    words = Tokenizer(models.WordLevel({word: i for i, word in enumerate(WORDS)}, "<unk>"))
-    words.pre_tokenizer = pre_tokenizers.Whitespace()
-    words.post_processor = processors.TemplateProcessing("$A <end>", special_tokens=[("<end>", 3)])
-    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=words, pad_token="<pad>")
-    tokenizer.save_pretrained(folder)
-    return str(folder)
-
-
 @pytest.fixture(scope="module")
 def siglip(tmp_path_factory):
     folder = tmp_path_factory.mktemp("siglip")
-    return save_tiny_model(folder, transformers.SiglipConfig, transformers.SiglipModel)
+    return save_image_text_model(folder, "Siglip")
 
 
 @pytest.fixture(autouse=True)
@@ -215,9 +193,7 @@ def test_identity_follows_weights_and_encoding_settings_alone(siglip, tmp_path):
 
     assert identity() == identity(shutil.copytree(siglip, tmp_path / "copy"))
     assert identity() == identity(prompts={"board": "whiteboard"}, temperature=3)
-    retrained = save_tiny_model(
-        tmp_path / "retrained", transformers.SiglipConfig, transformers.SiglipModel, seed=1
-    )
+    retrained = save_image_text_model(tmp_path / "retrained", "Siglip", seed=1)
     variants = [
         identity(),
         identity(retrained),
@@ -242,7 +218,7 @@ def test_prompts_stand_in_for_class_names(siglip):
 
 
 def test_clip_embeds_text_as_it_does_unpadded_but_cannot_be_the_view_teacher(tmp_path):
-    clip = save_tiny_model(tmp_path / "clip", transformers.CLIPConfig, transformers.CLIPModel)
+    clip = save_image_text_model(tmp_path / "clip", "CLIP")
     model = ImageTextModel(clip)
     unpadded = model.load()(torch.tensor([[2, 4, 3]]), torch.zeros(1, 3, 32, 32)).text_embeds
     torch.testing.assert_close(model.embed_texts(["a wall"]), unpadded)

@@ -24,7 +24,12 @@ _work: Callable[[], object]  # of a worker process
 
 
 def time_row(
-    row: str, subjects: Sequence[str], room: Room, warm_up: Room, turns: int
+    row: str,
+    subjects: Sequence[str],
+    room: Room,
+    warm_up: Room,
+    turns: int,
+    options: dict[str, Any] | None = None,
 ) -> list[dict[str, Any]]:
     """A subject is one of our back ends, or an outside class as ``module:Class``."""
     # A server process imports torch once and never computes, so it is safe to fork.
@@ -35,7 +40,7 @@ def time_row(
         workers, resting = {}, {}
         for subject in subjects:
             worker = stack.enter_context(ProcessPoolExecutor(1, context))
-            used = worker.submit(_set_up, subject, row, room, warm_up, cache).result()
+            used = worker.submit(_set_up, subject, row, room, warm_up, cache, options).result()
             if used is not None:
                 workers[subject], resting[subject] = worker, used
         results = [{s: w.submit(_turn).result() for s, w in workers.items()} for _ in range(turns)]
@@ -58,11 +63,13 @@ def method_for(maker: object, row: str) -> Callable[[Room], Work] | None:
     return getattr(maker, row, None) or getattr(maker, STAND_INS.get(row, row), None)
 
 
-def _set_up(subject: str, row: str, room: Room, warm_up: Room, cache: str) -> float | None:
+def _set_up(
+    subject: str, row: str, room: Room, warm_up: Room, cache: str, options: dict[str, Any] | None
+) -> float | None:
     """The memory in use afterwards; None if the subject does not do this work."""
     global _work
     os.environ["UGA_CACHE"] = cache
-    maker = resolve_name(subject)() if ":" in subject else Ours(subject)
+    maker = resolve_name(subject)() if ":" in subject else Ours(subject, options=options)
     prepare = method_for(maker, row)
     if prepare is None:
         return None

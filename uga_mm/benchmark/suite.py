@@ -25,14 +25,19 @@ def run_benchmark(
     scenes: Sequence[Path],
     turns: int,
     out: Path | None,
+    options: dict[str, Any] | None = None,
 ) -> list[dict[str, Any]]:
-    """Each subject's time is also given as a multiple of the first's."""
+    """Each subject's time is also given as a multiple of the first's.
+
+    ``options`` override our config in every row but ``commands``.
+    """
     if sys.platform != "linux":
         raise UserError("The benchmark reads memory use as Linux reports it")
     if min(sizes) < 5000 or turns < 1:
         raise UserError("The benchmark needs at least 5,000 points and one turn")
     setting = {"machine": platform.machine(), "threads": torch.get_num_threads()}
     setting |= {"torch": torch.__version__, "scenes": [str(path) for path in scenes]}
+    setting |= {"options": options}
     say(f"{'work':<23}points  {'subject':<24}seconds      ×  peak GB  added")
     records: list[dict[str, Any]] = []
     warm_up = make_room(2000, scenes)
@@ -43,7 +48,7 @@ def run_benchmark(
                 if row == "commands":
                     found = list(time_commands(room))
                 else:
-                    found = time_row(row, subjects, room, warm_up, turns)
+                    found = time_row(row, subjects, room, warm_up, turns, options)
                     for record in found:
                         record["relative"] = record["seconds"] / found[0]["seconds"]
                 for record in found:

@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from uga_mm.cli.options import add_cfg_options
+
 ROWS = (
     "forward",
     "forward_bfloat16",
@@ -37,9 +39,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--turns", type=int, default=3, help="the median counts (default: 3)")
     parser.add_argument("--out", type=Path, help="a JSON file for the results")
+    add_cfg_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from uga_mm.benchmark.suite import run_benchmark
 
-    run_benchmark(args.rows, args.points, args.subjects, args.scenes, args.turns, args.out)
+    run_benchmark(
+        args.rows, args.points, args.subjects, args.scenes, args.turns, args.out, args.cfg_options
+    )
