@@ -108,7 +108,7 @@ def _layers(x: Tensor, layers: Sequence[Affine], norm: Affine | None) -> dense.L
         require_shape(layer.weight, len(layer.bias), width)
         width = len(layer.bias)
     hidden = (layers[0].weight, layers[0].bias) if len(layers) == 2 else (None, None)
-    return dense.Layers(affine, *hidden, layers[-1].weight, layers[-1].bias)
+    return dense.Layers._make((affine, *hidden, layers[-1].weight, layers[-1].bias))
 
 
 def _autocasting() -> bool:
