@@ -7,7 +7,7 @@ import safetensors.torch
 import torch
 import torch.nn.functional as F
 
-from tests.seeded_teachers import save_image_text_model
+from tests.seeded_teachers import WORDS, save_image_text_model
 from uga_mm.errors import UserError
 from uga_mm.io.cache import digest
 from uga_mm.models.teachers.image_text import ImageTextModel
@@ -220,7 +220,9 @@ def test_prompts_stand_in_for_class_names(siglip):
 def test_clip_embeds_text_as_it_does_unpadded_but_cannot_be_the_view_teacher(tmp_path):
     clip = save_image_text_model(tmp_path / "clip", "CLIP")
     model = ImageTextModel(clip)
-    unpadded = model.load()(torch.tensor([[2, 4, 3]]), torch.zeros(1, 3, 32, 32)).text_embeds
+    unpadded = model.load()(
+        torch.tensor([[2, WORDS.index("wall"), 3]]), torch.zeros(1, 3, 32, 32)
+    ).text_embeds
     torch.testing.assert_close(model.embed_texts(["a wall"]), unpadded)
     with pytest.raises(UserError, match="needs a SigLIP model"):
         ViewTeacher(clip).encode(ROOM)
