@@ -1,6 +1,8 @@
 """Several ranks, on GPUs or CPUs."""
 
+import atexit
 import datetime
+import gc
 import os
 import subprocess
 from collections.abc import Mapping
@@ -42,6 +44,14 @@ def join_ranks(launcher: str, env_cfg: Mapping[str, Any]) -> None:
     os.environ.setdefault("LOCAL_RANK", "0")
     timeout = datetime.timedelta(seconds=options.get("timeout", 1800))
     torch.distributed.init_process_group("gloo", timeout=timeout)
+    atexit.register(_leave_ranks)
+
+
+def _leave_ranks() -> None:
+    """Stop gloo's threads. One that frees a tensor while Python shuts down aborts the process."""
+    gc.collect()  # a finished runner's DDP wrapper still holds the group
+    if is_distributed():
+        torch.distributed.destroy_process_group()
 
 
 def _read_slurm_variables(port: int | None) -> None:
