@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=int,
         default=[10_000, 100_000],
-        help="room sizes in 2 cm voxels (default: %(default)s); training on a million takes 17 GB",
+        help="room sizes in 2 cm voxels (default: %(default)s); a million took 14 GB to train",
     )
     parser.add_argument(
         "--subjects",

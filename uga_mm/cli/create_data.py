@@ -2,10 +2,10 @@
 
 import argparse
 import importlib
-import os
 from pathlib import Path
 
 from uga_mm.errors import UserError
+from uga_mm.io.locations import data_path
 
 # Each data set's own options, which are keywords of uga_mm.preparation.<name>.create_<name>.
 _OPTIONS = {
@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> None:
         options["root"] = args.root_path.expanduser()
         if not options["root"].is_dir():
             raise UserError(f"--root-path {args.root_path} is not a folder")
-    out_dir = args.out_dir or Path(os.environ.get("UGA_DATA") or "data") / args.dataset
+    out_dir = args.out_dir or data_path(f"$UGA_DATA/{args.dataset}")
 
     module = importlib.import_module(f"uga_mm.preparation.{args.dataset}")
     create = getattr(module, f"create_{args.dataset}")
